@@ -1,0 +1,7 @@
+# One datapath, compiled twice. The include path decides which env.h it stands on.
+set(shared ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_bpf_skeleton(rocetop kernel/rocetop.bpf.c ${shared} ${CMAKE_CURRENT_SOURCE_DIR}/kernel)
+
+add_library(native_datapath OBJECT native/datapath.c)
+target_include_directories(native_datapath PUBLIC ${shared} PRIVATE native)

@@ -1,0 +1,118 @@
+/* The path of every RDMA packet: find its flow, count it, and follow its PSN. */
+#pragma once
+
+#include "lifecycle.h"
+#include "pairing.h"
+#include "responses.h"
+#include "sightings.h"
+
+/* The packet's slot by way of the index, in a new flow if need be. 0 if it is in none, and so counted as a stray. */
+SUBPROGRAM __u32 find_flow(const struct packet *packet) {
+    if (!packet)
+        return 0;
+    __u32 slot = indexed_slot(&packet->key);
+    const struct flow *flow = flow_at(slot);
+    if (flow && READ_ONCE(flow->state) == FLOW_LINGERING && !is_straggler(flow, packet)) {
+        supersede(slot);
+        slot = 0;
+    }
+    if (!slot) {
+        const bool admitted = filter_admits(&packet->key);
+        slot = admitted ? insert_flow(&packet->key, packet->point) : 0;
+        if (!slot) {
+            count_stray(packet, admitted ? NOT_COUNTED_TABLE_FULL : NOT_COUNTED_FILTERED);
+            return 0;
+        }
+        introduce(slot, packet);
+    }
+    set_hint(hash_key(&packet->key), slot, packet->psn);
+    return slot;
+}
+
+/* Decides which connection an unexpected packet belongs to, and gives that flow's slot as find_flow() does. */
+INLINE __u32 review(__u32 slot, const struct packet *packet, bool response) {
+    if (!(response ? review_response(slot, packet) : starts_afresh(slot, packet)))
+        return slot;
+    supersede(slot);
+    slot = find_flow(packet);
+    if (response)
+        review_response(slot, packet);
+    return slot;
+}
+
+/* A CNP is left out: it has a DSCP of its own, and often port 0. */
+SUBPROGRAM int note_marks(__u32 slot, const struct packet *packet) {
+    struct flow *flow = flow_at(slot);
+    if (!flow || !packet || packet->traits & OP_CNP)
+        return 0;
+    const bool new_port = flow->marks.word && flow->marks.as.udp_src_port != packet->marks.as.udp_src_port;
+    flow->marks = packet->marks;
+    flow->service = service_of(packet);
+    if (new_port) {
+        count(&flow->counters.port_changes, 1);
+        if (flow->tickets[TICKET_PORT])
+            join_port_group(flow, slot);
+    }
+    return 0;
+}
+
+INLINE void count_packet(struct flow *flow, __u32 slot, const struct packet *packet) {
+    flow->last_seen = now_ticks();
+    flow->last_frame = frame_mark(packet);
+    count(&flow->counters.packets, 1);
+    count(&flow->counters.bytes, packet->bytes);
+    if (unlikely(packet->congested))
+        count(&flow->counters.ce_packets, 1);
+    if (unlikely(flow->marks.word != packet->marks.word))
+        note_marks(slot, packet);
+}
+
+INLINE void handle_request(struct flow *flow, __u32 slot, const struct packet *packet) {
+    const bool is_next = is_next_request(flow, packet);
+    if (unlikely(!is_next)) {
+        slot = review(slot, packet, false);
+        flow = flow_at(slot);
+        if (!flow)
+            return;
+    }
+    count_packet(flow, slot, packet);
+    account_request(flow, slot, packet, is_next);
+}
+
+INLINE void handle_response(struct flow *flow, __u32 slot, const struct packet *packet) {
+    struct flow *requester = peer_of(flow, slot);
+    if (unlikely(!requester || !fits_peer(flow, requester, packet))) {
+        slot = review(slot, packet, true);
+        flow = flow_at(slot);
+        if (!flow)
+            return;
+        requester = peer_of(flow, slot);
+    }
+    count_packet(flow, slot, packet);
+    account_response(flow, slot, requester, packet);
+}
+
+SUBPROGRAM int account(const struct packet *packet) {
+    if (!packet)
+        return 0;
+    __u32 slot = hinted_slot(hash_key(&packet->key));
+    struct flow *flow = flow_at(slot);
+    if (unlikely(!flow || READ_ONCE(flow->state) != FLOW_LIVE || !same_key(&flow->key, &packet->key))) {
+        slot = find_flow(packet);
+        flow = flow_at(slot);
+        if (!flow)
+            return 0;
+    }
+    if (unlikely(flow->point != packet->point) && seen_before(slot, packet))
+        return 0;
+
+    if (packet->traits & OP_REQUEST) {
+        handle_request(flow, slot, packet);
+    } else if (packet->traits & OP_RESPONSE) {
+        handle_response(flow, slot, packet);
+    } else {
+        count_packet(flow, slot, packet);
+        count(&flow->counters.cnps, 1);
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+/* Idioms that the whole datapath uses. */
+#pragma once
+
+#include "env.h"
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* For a word that another CPU may write meanwhile. */
+#define READ_ONCE(word) (*(const volatile __typeof__(word) *)&(word))
+
+#define compare_and_swap(word, expected, desired) (__sync_val_compare_and_swap(word, expected, desired) == (expected))
+#define exchange_word(word, desired) __sync_lock_test_and_set(word, desired)
+
+INLINE void count(__u64 *counter, __u64 amount) {
+    __sync_fetch_and_add(counter, amount);
+}
+
+INLINE __u32 lesser(__u32 a, __u32 b) {
+    return a < b ? a : b;
+}
+
+INLINE __u32 greater(__u32 a, __u32 b) {
+    return a > b ? a : b;
+}
+
+/* Null for slot 0. */
+INLINE struct flow *flow_at(__u32 slot) {
+    return slot ? array_at(flows, slot) : NULL;
+}
+
+/* Pairing writes two records, so a link counts only if it is mutual. */
+INLINE struct flow *peer_of(const struct flow *flow, __u32 slot) {
+    struct flow *peer = flow_at(READ_ONCE(flow->peer));
+    return peer && READ_ONCE(peer->peer) == slot ? peer : NULL;
+}
+
+INLINE bool silent_for(const struct flow *flow, __u64 ticks) {
+    return (__s64)(now_ticks() - flow->last_seen) > (__s64)ticks;
+}

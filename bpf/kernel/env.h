@@ -1,0 +1,119 @@
+/* Maps, time and frames as the kernel provides them. bpf/native/env.h is the same layer for user space. */
+#pragma once
+
+#include <rocetop/table.h>
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define INLINE static __always_inline
+
+/*
+ * A global function, which the verifier checks once and not at each call. It must return a number, and must test its
+ * pointer arguments, which the verifier takes to be possibly null. Calls may nest only eight deep, with 512 bytes of
+ * stack among them, and pairing uses all eight.
+ */
+#define SUBPROGRAM __noinline
+
+/* Hides what the compiler knows of a value, so that it keeps the bounds check that the verifier needs. */
+#define OPAQUE(value) asm volatile("" : "+r"(value))
+
+/* User space sets these, and the max_entries that are 1 below, before loading. */
+const volatile struct dimensions dimensions;
+
+#define MAP(kind, flags, key_type, value_type, entries)                                                                \
+    struct {                                                                                                           \
+        __uint(type, BPF_MAP_TYPE_##kind);                                                                             \
+        __uint(map_flags, flags);                                                                                      \
+        __uint(key_size, sizeof(key_type));                                                                            \
+        __uint(value_size, sizeof(value_type));                                                                        \
+        __uint(max_entries, entries);                                                                                  \
+    }
+
+/* The records. Programs take slots from the pool and COMMAND_FREE returns them. When none is left: table_full. */
+MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct flow, 1) flows SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, __u32, __u64, 1) free_slots SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct pool, 1) pool SEC(".maps");
+
+/* Key to slot. Programs insert, and unlinking deletes. It has an entry for each slot, so the pool runs out first. */
+MAP(HASH, 0, struct flow_key, __u32, 1) flow_index SEC(".maps");
+
+/* A cache of flow_index, checked against the record's key. A miss overwrites one way. */
+MAP(ARRAY, 0, __u32, struct hints, 1) hints SEC(".maps");
+
+/* The flows that a response may belong to; see groups.h. A group with an unseated member gives no verdict. */
+MAP(ARRAY, 0, __u32, struct seat, 1) seats SEC(".maps");
+
+/* Written while pairing. Another pair of hosts with the same hash takes the entry over. */
+MAP(ARRAY, 0, __u32, struct habit, HABITS) habits SEC(".maps");
+
+/* Written by CM and COMMAND_RETIRE, deleted when used. An evicted pairing is found again from PSNs. */
+MAP(LRU_HASH, 0, struct flow_key, struct memo, MEMOS) memos SEC(".maps");
+
+/* Written by a CM request, deleted by a disconnect. An evicted one leaves its session to PSN pairing. */
+MAP(LRU_HASH, 0, struct flow_key, struct handshake, HANDSHAKES) handshakes SEC(".maps");
+
+/* Written by a CM reject, and only ever evicted. */
+MAP(LRU_HASH, 0, struct flow_key, struct refusal, REFUSALS) refusals SEC(".maps");
+
+/* Written by pause frames. When full, the point that has been quiet longest goes. */
+MAP(LRU_HASH, 0, __u32, struct pauses, PAUSE_POINTS) pauses SEC(".maps");
+
+/* The latest packets that are in no flow, to know them at a second sighting. Each overwrites an older one. */
+MAP(ARRAY, 0, __u32, __u64, STRAYS) strays SEC(".maps");
+MAP(PERCPU_ARRAY, 0, __u32, struct not_counted, 1) not_counted SEC(".maps");
+
+/* Written by user space. */
+MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct controls, 1) controls SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct command, 1) command SEC(".maps");
+
+#define DIMENSIONS dimensions
+#define array_at(map, index) bpf_map_lookup_elem(&(map), &(__u32){index})
+
+/* On Linux 6.1, keys and values must be on the caller's own stack or in a map, not behind a SUBPROGRAM's argument. */
+#define map_find(map, key) bpf_map_lookup_elem(&(map), key)
+#define map_insert(map, key, value) (bpf_map_update_elem(&(map), key, value, BPF_NOEXIST) == 0)
+#define map_replace(map, key, value) bpf_map_update_elem(&(map), key, value, BPF_ANY)
+#define map_erase(map, key) bpf_map_delete_elem(&(map), key)
+
+/* Calls step(0, state), step(1, state) and so on, until one returns non-zero. The verifier does not unroll it. */
+#define repeat(times, step, state) bpf_loop(times, step, state, 0)
+
+INLINE __u64 now_ns(void) {
+    return bpf_ktime_get_ns();
+}
+
+/* A single load, where even the coarse clock is a call. */
+INLINE __u64 now_ticks(void) {
+    return bpf_jiffies64();
+}
+
+/*
+ * Most frames are parsed in place. One that needs a loop, or whose headers leave the linear part, is parsed again by
+ * copying each header. `access` is a constant wherever a frame is made, so each parser keeps only its own branch.
+ */
+enum frame_access { IN_PLACE, COPY_FROM_XDP, COPY_FROM_SKB };
+
+struct frame {
+    enum frame_access access;
+    const __u8 *data;
+    const __u8 *end;
+    void *context;
+};
+
+INLINE bool frame_is_hasty(const struct frame *frame) {
+    return frame->access == IN_PLACE;
+}
+
+/* The `size` bytes at `offset`, in the frame or copied to `spare`; null if the frame ends before. */
+INLINE const void *frame_bytes(const struct frame *frame, __u32 offset, void *spare, __u32 size) {
+    switch (frame->access) {
+    case IN_PLACE:
+        return frame->data + offset + size <= frame->end ? frame->data + offset : NULL;
+    case COPY_FROM_XDP:
+        return bpf_xdp_load_bytes(frame->context, offset, spare, size) ? NULL : spare;
+    default:
+        return bpf_skb_load_bytes(frame->context, offset, spare, size) ? NULL : spare;
+    }
+}

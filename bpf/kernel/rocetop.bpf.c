@@ -1,0 +1,73 @@
+/* The datapath's entry points in the kernel. They only watch: every frame goes on as it came. */
+#include "commands.h"
+#include "observe.h"
+
+#include <linux/pkt_cls.h>
+
+INLINE struct packet blank_skb_packet(const struct __sk_buff *skb, __u32 point) {
+    struct packet packet = blank_packet(point);
+    if (skb->vlan_present)
+        note_vlan(&packet, (__u16)skb->vlan_tci);
+    return packet;
+}
+
+/* True for a packet of a flow. The caller accounts it, so that the parser's stack is given back first. */
+INLINE int parse_thoroughly(const struct frame *frame, struct packet *packet) {
+    const enum verdict verdict = parse_ethernet(frame, packet);
+    observe_exception(frame, packet, verdict);
+    return verdict == VERDICT_RDMA;
+}
+
+SUBPROGRAM int reparse_xdp(struct xdp_md *xdp, struct packet *packet) {
+    if (!packet)
+        return false;
+    *packet = blank_packet(packet->point);
+    return parse_thoroughly(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet);
+}
+
+SUBPROGRAM int reparse_skb(struct __sk_buff *skb, struct packet *packet) {
+    if (!packet)
+        return false;
+    *packet = blank_skb_packet(skb, packet->point);
+    return parse_thoroughly(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet);
+}
+
+INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet) {
+    const struct frame frame = {.access = IN_PLACE, .data = (const __u8 *)(long)data, .end = (const __u8 *)(long)end};
+    return parse_ethernet(&frame, packet);
+}
+
+/* "frags" lets drivers run it at jumbo MTUs. */
+SEC("xdp.frags")
+int rocetop_xdp(struct xdp_md *xdp) {
+    struct packet packet = blank_packet(make_point(xdp->ingress_ifindex, 0));
+    const enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
+    if (verdict == VERDICT_RDMA || (verdict != VERDICT_OTHER && reparse_xdp(xdp, &packet)))
+        account(&packet);
+    return XDP_PASS;
+}
+
+/* TC_ACT_UNSPEC is also TCX_NEXT: later programs run. */
+INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
+    struct packet packet = blank_skb_packet(skb, make_point(skb->ifindex, egress));
+    const enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
+    if (verdict == VERDICT_RDMA || (verdict != VERDICT_OTHER && reparse_skb(skb, &packet)))
+        account(&packet);
+    return TC_ACT_UNSPEC;
+}
+
+SEC("tc")
+int rocetop_ingress(struct __sk_buff *skb) {
+    return observe_skb(skb, 0);
+}
+
+SEC("tc")
+int rocetop_egress(struct __sk_buff *skb) {
+    return observe_skb(skb, POINT_EGRESS);
+}
+
+SEC("syscall")
+int rocetop_command(void *unused) {
+    (void)unused;
+    return (int)run_command();
+}

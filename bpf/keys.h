@@ -1,0 +1,65 @@
+/* Hashing, comparing and reversing flow keys. */
+#pragma once
+
+#include "common.h"
+
+typedef __u64 __attribute__((may_alias)) key_word;
+
+enum { KEY_WORD_QPS = 4, KEY_WORD_NETWORK = 5 };
+
+INLINE bool same_address(const union address *a, const union address *b) {
+    return a->halves[1] == b->halves[1] && a->halves[0] == b->halves[0];
+}
+
+/* The VNI, VLAN and protocol. */
+INLINE __u64 network_of(const struct flow_key *key) {
+    return ((const key_word *)key)[KEY_WORD_NETWORK];
+}
+
+INLINE __u64 qps_of(const struct flow_key *key) {
+    return ((const key_word *)key)[KEY_WORD_QPS];
+}
+
+INLINE bool same_key(const struct flow_key *a, const struct flow_key *b) {
+    return qps_of(a) == qps_of(b) && same_address(&a->src, &b->src) && same_address(&a->dst, &b->dst) &&
+           network_of(a) == network_of(b);
+}
+
+INLINE bool opposite_hosts(const struct flow_key *a, const struct flow_key *b) {
+    return same_address(&a->src, &b->dst) && same_address(&a->dst, &b->src) && network_of(a) == network_of(b);
+}
+
+/* The key of the flow that runs the other way, to `dst_qp`. */
+INLINE struct flow_key reverse_key(const struct flow_key *key, __u32 dst_qp) {
+    struct flow_key reverse = *key;
+    reverse.src = key->dst;
+    reverse.dst = key->src;
+    reverse.dst_qp = dst_qp;
+    reverse.src_qp = key->src_qp ? key->dst_qp : 0;
+    return reverse;
+}
+
+/* Addresses differ in their last bytes, and a multiplication carries only upwards, so those bytes go to the bottom. */
+INLINE __u64 fold_address(const union address *address) {
+    return __builtin_bswap64(address->halves[0] + address->halves[1]);
+}
+
+/* These hashes are multiplicative: use their top bits. A collision costs time, never a wrong count. */
+INLINE __u64 hash_hosts(const union address *src, const union address *dst, __u64 network) {
+    return fold_address(src) * 0xc2b2ae3d27d4eb4fULL + fold_address(dst) * 0x165667b19e3779f9ULL +
+           network * 0xd6e8feb86659fd93ULL;
+}
+
+INLINE __u64 hash_with(__u64 hash, __u64 word) {
+    return hash + word * 0x9e3779b97f4a7c15ULL;
+}
+
+INLINE __u64 hash_key(const struct flow_key *key) {
+    return hash_with(hash_hosts(&key->src, &key->dst, network_of(key)), qps_of(key));
+}
+
+/* Spreads every bit of a hash over all the others. */
+INLINE __u64 stir(__u64 hash) {
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+    return hash ^ hash >> 32;
+}

@@ -1,0 +1,19 @@
+/* The datapath's entry points in user space. */
+#include "commands.h"
+#include "observe.h"
+
+void native_observe(struct native_maps *maps, const struct native_frame *input) {
+    current = maps;
+    const struct frame frame = {input->data, input->size};
+    struct packet packet = blank_packet(input->point);
+    const enum verdict verdict = parse_ethertype(&frame, 0, be16(input->ethertype), &packet);
+    if (verdict == VERDICT_RDMA)
+        account(&packet);
+    else
+        observe_exception(&frame, &packet, verdict);
+}
+
+__u32 native_run_command(struct native_maps *maps) {
+    current = maps;
+    return run_command();
+}

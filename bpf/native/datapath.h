@@ -1,0 +1,50 @@
+/* The datapath as a library. Its caller owns the memory that stands in for the maps of bpf/kernel/env.h. */
+#pragma once
+
+#include <rocetop/table.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A hash map with keys and values of fixed size, which the caller implements. */
+struct native_map;
+void *native_map_find(struct native_map *map, const void *key);
+bool native_map_put(struct native_map *map, const void *key, const void *value, bool replace);
+void native_map_erase(struct native_map *map, const void *key);
+
+struct native_maps {
+    struct dimensions dimensions;
+    __u64 now; /* in nanoseconds, which are also the ticks */
+
+    struct flow *flows;
+    __u64 *free_slots;
+    struct pool *pool;
+    struct hints *hints;
+    struct seat *seats;
+    struct habit *habits;
+    __u64 *strays;
+    struct not_counted *not_counted;
+    struct controls *controls;
+    struct command *command;
+
+    struct native_map *flow_index;
+    struct native_map *memos;
+    struct native_map *handshakes;
+    struct native_map *refusals;
+    struct native_map *pauses;
+};
+
+struct native_frame {
+    const __u8 *data; /* what follows the EtherType */
+    __u32 size;
+    __u32 point;
+    __u16 ethertype;
+};
+
+void native_observe(struct native_maps *maps, const struct native_frame *frame);
+__u32 native_run_command(struct native_maps *maps);
+
+#ifdef __cplusplus
+}
+#endif

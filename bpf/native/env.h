@@ -1,0 +1,46 @@
+/* Maps, time and frames in user space. bpf/kernel/env.h is the same layer for the kernel, and explains each map. */
+#pragma once
+
+#include "native/datapath.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define SUBPROGRAM static
+#define OPAQUE(value) (void)(value)
+
+/* The table of the call in progress: BPF code takes its maps to be global. */
+static _Thread_local struct native_maps *current;
+
+#define DIMENSIONS (current->dimensions)
+#define array_at(map, index) (&current->map[index])
+#define map_find(map, key) native_map_find(current->map, key)
+#define map_insert(map, key, value) native_map_put(current->map, key, value, false)
+#define map_replace(map, key, value) native_map_put(current->map, key, value, true)
+#define map_erase(map, key) native_map_erase(current->map, key)
+
+INLINE void repeat(__u32 times, long (*step)(__u32, void *), void *state) {
+    for (__u32 i = 0; i < times && !step(i, state); i++) {
+    }
+}
+
+INLINE __u64 now_ns(void) {
+    return current->now;
+}
+
+INLINE __u64 now_ticks(void) {
+    return current->now;
+}
+
+struct frame {
+    const __u8 *data;
+    __u32 size;
+};
+
+INLINE bool frame_is_hasty(const struct frame *frame) {
+    (void)frame;
+    return false;
+}
+
+INLINE const void *frame_bytes(const struct frame *frame, __u32 offset, void *spare, __u32 size) {
+    (void)spare;
+    return offset + size <= frame->size ? frame->data + offset : NULL;
+}

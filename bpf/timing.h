@@ -1,0 +1,99 @@
+/*
+ * RTT and waiting time. A flow times one request at a time, so the clock is read only at the two ends of a sample.
+ *
+ * A resend or a NAK spoils the timer: the next response may answer either copy, so it gives no RTT, but it still ends
+ * the wait.
+ */
+#pragma once
+
+#include "packet.h"
+
+INLINE void start_timer(struct flow *flow, __u32 psn, bool paired) {
+    struct exchange *exchange = &flow->exchange;
+    const __u32 timer = READ_ONCE(exchange->timer);
+    if (timer) {
+        if (!(timer & TIMER_SPOILED) || READ_ONCE(exchange->stall))
+            return;
+        flow->stall_started = exchange->started;
+        if (compare_and_swap(&exchange->timer, timer, 0))
+            exchange_word(&exchange->stall, timer);
+    }
+    /* Where the two directions take different queues, an ACK can be handled before its request. */
+    if (paired && psn_ahead(psn, READ_ONCE(exchange->acked)) <= 0)
+        return;
+    exchange->started = now_ns();
+    exchange_word(&exchange->timer, TIMER_RUNNING | psn); /* ordered, so that `started` is there first */
+}
+
+INLINE bool timer_covered(__u32 timer, __u32 psn) {
+    return timer && psn_ahead(psn, timer) >= 0;
+}
+
+/* If the response wins the race, its sample was complete before the cause of this. */
+INLINE void spoil_timer(struct exchange *exchange, __u32 timer) {
+    if (timer)
+        (void)compare_and_swap(&exchange->timer, timer, timer | TIMER_SPOILED);
+}
+
+INLINE void note_resend(struct exchange *exchange, __u32 psn) {
+    const __u32 timer = READ_ONCE(exchange->timer);
+    if (psn_ahead(psn, timer) <= 0)
+        spoil_timer(exchange, timer);
+}
+
+/* If user space resets an extreme just after the comparison, the sample is in the interval before, which held it. */
+INLINE void record_wait(struct exchange *exchange, __s64 ns) {
+    if (ns > (__s64)exchange->extremes.max_wait)
+        exchange->extremes.max_wait = (__u64)ns;
+}
+
+INLINE void record_rtt(struct flow *flow, __u64 ns) {
+    struct exchange *exchange = &flow->exchange;
+    if (ns < exchange->extremes.min)
+        exchange->extremes.min = ns;
+    if (ns > exchange->extremes.max)
+        exchange->extremes.max = ns;
+    __u64 bucket = rtt_bucket(ns);
+    OPAQUE(bucket);
+    if (bucket < RTT_BUCKETS)
+        flow->rtt_histogram[bucket]++;
+    exchange->rtt_sum += ns;
+    exchange->rtt_samples++;
+}
+
+/* Ends the timers of `requester` that a response to `psn` covers. */
+INLINE void stop_timers(struct flow *requester, __u32 psn) {
+    struct exchange *exchange = &requester->exchange;
+    const __u32 stall = READ_ONCE(exchange->stall);
+    if (unlikely(timer_covered(stall, psn))) {
+        record_wait(exchange, (__s64)(now_ns() - READ_ONCE(requester->stall_started)));
+        exchange_word(&exchange->stall, 0);
+    }
+
+    const __u32 timer = READ_ONCE(exchange->timer);
+    if (!timer_covered(timer, psn))
+        return;
+    const __s64 elapsed = (__s64)(now_ns() - READ_ONCE(exchange->started));
+    if (!compare_and_swap(&exchange->timer, timer, 0) || elapsed < 0)
+        return;
+    record_wait(exchange, elapsed);
+    if (!(timer & TIMER_SPOILED))
+        record_rtt(requester, (__u64)elapsed);
+}
+
+/* Drops the timers whose responses went by before anyone knew whose they were. */
+INLINE void drop_timers(struct exchange *exchange, __u32 answered) {
+    if (timer_covered(READ_ONCE(exchange->stall), answered))
+        exchange_word(&exchange->stall, 0);
+    if (timer_covered(READ_ONCE(exchange->timer), answered))
+        exchange_word(&exchange->timer, 0);
+}
+
+/* For a flow whose samples were measured against the wrong peer. */
+INLINE void forget_rtt(struct flow *flow) {
+    flow->exchange.rtt_samples = 0;
+    flow->exchange.rtt_sum = 0;
+    flow->exchange.extremes = (struct rtt_extremes){.min = ~0ULL};
+    __builtin_memset(flow->rtt_histogram, 0, sizeof(flow->rtt_histogram));
+    flow->rtt_generation++;
+}

@@ -1,0 +1,167 @@
+/*
+ * The record of one direction of a session. Any change here needs a new LAYOUT_VERSION in table.h.
+ *
+ * Counters are added atomically, so they are exact on any number of CPUs. The other fields belong to the CPU that
+ * handles this direction, unless they say otherwise.
+ */
+#pragma once
+
+#include <rocetop/key.h>
+#include <rocetop/psn.h>
+#include <rocetop/rtt_buckets.h>
+
+enum flow_state {
+    FLOW_FREE,      /* all zeros, waiting in the pool */
+    FLOW_NEW,       /* being filled in, and not yet in the index */
+    FLOW_LIVE,      /* the only state that a hint may lead to */
+    FLOW_LINGERING, /* disconnected, but still indexed for the packets that were in flight */
+    FLOW_UNLINKED,  /* out of the index: final once running programs have finished */
+    FLOW_DISCARDED, /* lost the race to enter the index, and counted nothing */
+};
+
+enum flow_flags {
+    FLOW_HAS_REQUESTS = 1 << 0,
+    FLOW_HAS_READS = 1 << 1, /* sent a request that a read response answers */
+    FLOW_HAS_ANSWERS = 1 << 2,
+    FLOW_HAS_READ_RESPONSES = 1 << 3,
+    FLOW_KNOWS_MTU = 1 << 4,
+    FLOW_OPEN_READ = 1 << 5,    /* the last request is a read of an unknown number of PSNs */
+    FLOW_RESENDING = 1 << 6,    /* between going back and the next new request */
+    FLOW_MID_RESPONSE = 1 << 7, /* the newest read response was a First or Middle */
+    FLOW_SINGLE = 1 << 8,       /* made in single mode: never paired or timed */
+    FLOW_PORT_MATCHED = 1 << 9, /* its vote on whether its hosts use one UDP port both ways */
+    FLOW_PORT_UNMATCHED = 1 << 10,
+};
+
+enum operation { OPERATION_SEND, OPERATION_WRITE, OPERATION_READ, OPERATION_ATOMIC, OPERATIONS };
+
+/* The first four are the AETH's own codes. */
+enum nak_code { NAK_SEQUENCE, NAK_INVALID_REQUEST, NAK_REMOTE_ACCESS, NAK_REMOTE_OPERATION, NAK_OTHER, NAK_CODES };
+
+enum paired_by { PAIRED_BY_NONE, PAIRED_BY_CM, PAIRED_BY_PSN, PAIRED_BY_DETH };
+enum flow_role { ROLE_UNKNOWN, ROLE_CLIENT, ROLE_SERVER };
+
+/* Nothing but 64-bit words, so that readers can add and subtract them as an array. */
+struct flow_counters {
+    __u64 packets;
+    __u64 bytes;
+    __u64 payload[OPERATION_ATOMIC]; /* atomics have none */
+    __u64 messages[OPERATIONS];
+    __u64 retransmitted_packets;
+    __u64 psn_gaps;
+    __u64 late_packets;
+    __u64 ack_timeouts;
+    __u64 naks[NAK_CODES];
+    __u64 rnr_naks;
+    __u64 ce_packets;
+    __u64 cnps;
+    __u64 port_changes;
+};
+enum { FLOW_COUNTERS = sizeof(struct flow_counters) / sizeof(__u64) };
+
+/* How the latest packet other than a CNP was marked. */
+union flow_marks {
+    __u32 word;
+    struct {
+        __u16 udp_src_port;
+        __u8 dscp;
+        __u8 priority; /* MARKS_VALID, and MARKS_TAGGED with the PCP */
+    } as;
+};
+enum { MARKS_PCP = 7, MARKS_TAGGED = 1 << 3, MARKS_VALID = 1 << 4 };
+
+/* A timer word is a PSN and these bits, or 0. Both directions change it, by compare-and-swap. */
+enum { TIMER_RUNNING = 1 << 24, TIMER_SPOILED = 1 << 25 };
+
+/* In nanoseconds, since user space last collected them: it resets each by compare-and-swap. */
+struct rtt_extremes {
+    __u64 min; /* all ones when there is none */
+    __u64 max;
+    __u64 max_wait;
+};
+
+/* Where a flow's requests meet their responses. The reverse direction writes all but the timer's start. */
+struct exchange {
+    __u64 started;
+    __u32 timer;
+    __u32 stall;   /* a spoiled timer, moved aside to run on for max_wait */
+    __u32 acked;   /* the newest PSN answered; meaningful while paired */
+    __u32 doubter; /* the flow whose response last contradicted the pairing */
+    __u64 rtt_samples;
+    __u64 rtt_sum;
+    struct rtt_extremes extremes;
+};
+
+/* What is known about the other end. Written when pairing, from either direction. */
+struct connection {
+    __u32 peer_qp; /* 0 if unknown: QP 0 does not exist on RoCE */
+    __u16 service_port;
+    __u8 mtu_shift; /* log2 of the path MTU, or 0 */
+    __u8 role : 2;
+    __u8 paired_by : 3;
+    __u8 proven : 1; /* by more than PSNs, so PSNs do not undo it */
+};
+
+struct psn_range {
+    __u32 from;
+    __u32 to;
+};
+
+enum { READ_RUNS = 2 };
+
+struct read_history {
+    struct psn_range runs[READ_RUNS]; /* the latest stretches of PSNs that only reads used, newest first */
+    __u32 open_length;                /* with FLOW_OPEN_READ: its length, and the low bits of its end address */
+    __u32 open_end;
+};
+
+enum { TICKET_PORT, TICKET_PSN, TICKETS };
+
+struct flow {
+    /* Every packet reads this cache line, */
+    struct flow_key key;
+    __u32 state;
+    __u32 peer;  /* the reverse flow's slot, if that one points back */
+    __u32 point; /* where its frames are counted */
+    union flow_marks marks;
+
+    /* and writes this one. */
+    __u64 last_seen; /* in ticks */
+    __u32 next;      /* the unwrapped PSN of the next new request */
+    __u32 answered;  /* the newest PSN that this flow's responses covered */
+    __u32 last_frame;
+    __u16 flags;
+    __u8 service;
+    __u8 longest_read; /* log2 of the most PSNs that one read used, rounded up */
+    struct flow_counters counters;
+
+    __u64 serial; /* unique among all flows of a daemon's run */
+    __u64 created;
+    __u64 stall_started;
+    struct connection connection;
+    __u32 other_point; /* where its frames are seen again, going the other way */
+    __u32 echo_point;  /* where its frames are seen again, going the same way */
+    __u32 tickets[TICKETS];
+    __u32 next_response; /* the unwrapped PSN of the next new read response */
+    __u32 resend_from;   /* the PSN that the latest resend went back to */
+
+    struct exchange exchange;
+
+    struct psn_window requests;
+    struct psn_window responses;
+    struct read_history reads;
+    __u32 resend_next;
+    __u8 repeats;           /* ACK timeouts in a row that went back to resend_from */
+    __u8 nak_pending;       /* set by the reverse direction */
+    __u8 unpaired_timeouts; /* resends whose NAKs, if any, could not be attributed yet */
+    __u8 closed;            /* by a CM disconnect, or by the reuse of its QP */
+    __u16 rtt_generation;   /* counts the times its RTT figures were thrown away */
+    __u8 adopted;           /* holds the counts of its twin in a table of another size */
+    __u8 padding[5];
+
+    __u32 rtt_histogram[RTT_BUCKETS]; /* buckets wrap: readers subtract */
+};
+
+static_assert(offsetof(struct flow, last_seen) == 64, "the key shares a line with what is rarely written");
+static_assert(offsetof(struct flow, exchange) % 64 == 0 && sizeof(struct exchange) == 64, "one line for an exchange");
+static_assert(sizeof(struct flow) == 15 * 64, "an odd number of lines spreads records over all cache sets");

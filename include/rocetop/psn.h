@@ -1,0 +1,36 @@
+/* Packet sequence numbers: 24 bits on the wire, "unwrapped" to 32 bits where they are remembered for long. */
+#pragma once
+
+#include <rocetop/base.h>
+
+enum { PSN_MASK = 0xffffff, PSN_HALF = 1 << 23 };
+
+/* How far `psn` lies ahead of `base`; negative if behind. Only the low 24 bits of each matter. */
+static inline __s32 psn_ahead(__u32 psn, __u32 base) {
+    return (__s32)((psn - base) << 8) >> 8;
+}
+
+/* The unwrapped PSN nearest to `base`. */
+static inline __u32 psn_unwrap(__u32 psn, __u32 base) {
+    return base + (__u32)psn_ahead(psn, base);
+}
+
+enum {
+    HOLE_PSNS = 32,
+    WINDOW_HOLES = 8,
+    /* This many PSNs before the newest are always known to be seen or missing. */
+    WINDOW_PSNS = HOLE_PSNS * (WINDOW_HOLES - 1),
+};
+
+struct psn_hole {
+    __u32 base;    /* a multiple of HOLE_PSNS */
+    __u32 missing; /* bit n: base + n has not been seen */
+};
+
+/* The PSNs that a stream skipped. Traffic in sequence never touches this. */
+struct psn_window {
+    __u32 first;      /* the first PSN seen */
+    __u32 burst_from; /* the older part of a gap too long for `holes` */
+    __u32 burst_to;
+    struct psn_hole holes[WINDOW_HOLES];
+};

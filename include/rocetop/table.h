@@ -1,0 +1,155 @@
+/* The keys and values of every map but the flow records, and the commands that user space runs on them. */
+#pragma once
+
+#include <rocetop/flow.h>
+
+/* Pinned maps of another version are replaced, never read. */
+enum { LAYOUT_VERSION = 1 };
+
+/* Slots count from 1, so that 0 can mean "none". They share a 32-bit word with a tag or a distance. */
+enum { SLOT_BITS = 22, SLOT_MASK = (1 << SLOT_BITS) - 1, MAX_FLOWS = 1 << 21 };
+
+/* The sizes that follow from the table's capacity. */
+struct dimensions {
+    __u32 capacity;
+    __u32 hint_shift; /* a key's hash, shifted right by this, is its place among the hints */
+    __u32 seat_mask;
+    __u32 padding;
+    __u64 ticks_per_second;
+};
+
+/* The ring of free slots holds those offered and not yet taken. */
+struct pool {
+    __u64 offered;
+    __u64 claimed; /* runs ahead of `taken` while a CPU checks that a slot is there */
+    __u64 taken;   /* also the next flow's serial number */
+    __u64 first_serial;
+    __u64 slots; /* how many there are, free or not */
+};
+
+enum { HINT_WAYS = 4 };
+
+struct hints {
+    __u32 ways[HINT_WAYS]; /* tag << SLOT_BITS | slot */
+};
+
+enum { MAX_SEATS = 1 << 21 };
+
+struct seat {
+    __u32 members;  /* of the groups whose home this is, seated or not */
+    __u32 occupant; /* distance from its home << SLOT_BITS | slot */
+};
+
+enum { HABITS = 4096, PROVISIONAL_PAIRINGS = 3 };
+
+/* How two hosts choose their UDP source ports. */
+struct habit {
+    __u32 tag;
+    __s16 symmetry;  /* above 0: they use one port both ways */
+    __u16 rule_port; /* a port that followed from its session's QP numbers */
+    __u32 provisional[PROVISIONAL_PAIRINGS];
+    __u32 padding;
+};
+
+enum { MEMOS = 32768 };
+
+/* A pairing that waits for its flow: from CM, or from a session that aged while idle. */
+struct memo {
+    struct connection connection;
+    __u32 next;
+    __u32 answered;
+    __u16 flags; /* of the aged flow */
+    __u16 udp_src_port;
+    __u32 aged;
+};
+
+enum { HANDSHAKES = 8192 };
+
+/* A CM request. Its key runs from client to server, with the client's communication ID for dst_qp. */
+struct handshake {
+    __u32 nonce; /* tells a resent request from a new one */
+    __u32 client_qp;
+    __u16 service_port;
+    __u8 mtu_shift;
+    __u8 answered;
+};
+
+enum { REFUSALS = 1024 };
+
+/* CM rejections. The key runs from client to server, with the service port for dst_qp. */
+struct refusal {
+    __u64 count;
+    __u64 last_seen; /* in nanoseconds */
+    __u32 reason;
+    __u32 padding;
+};
+
+enum { PAUSE_POINTS = 1024, PRIORITIES = 8, PAUSE_LINK = PRIORITIES, PAUSE_CLASSES };
+
+/* By observation point. PFC counts under its priorities, and 802.3x under PAUSE_LINK. */
+struct pauses {
+    __u64 frames[PAUSE_CLASSES];
+    __u64 quanta[PAUSE_CLASSES];
+};
+
+enum not_counted_reason {
+    NOT_COUNTED_MANAGEMENT,
+    NOT_COUNTED_FRAGMENT,
+    NOT_COUNTED_MALFORMED,
+    NOT_COUNTED_TRUNCATED,
+    NOT_COUNTED_UNKNOWN_OPCODE,
+    NOT_COUNTED_FILTERED,
+    NOT_COUNTED_TABLE_FULL,
+    NOT_COUNTED_REASONS,
+};
+
+struct not_counted {
+    __u64 packets[NOT_COUNTED_REASONS];
+};
+
+enum { STRAYS = 4096 };
+
+enum { FILTER_RULES = 64, MATCH_VLAN = 1, MATCH_VNI = 2 };
+
+struct filter_rule {
+    union address src;
+    union address src_mask;
+    union address dst;
+    union address dst_mask;
+    __u32 vni;
+    __u16 vlan;
+    __u16 match;
+};
+
+struct filter {
+    __u32 rule_count; /* with none, everything passes */
+    __u32 padding;
+    struct filter_rule rules[FILTER_RULES];
+};
+
+struct controls {
+    __u32 layout_version; /* stays first in every version */
+    __u32 single_mode;
+    __u32 active_filter; /* user space writes the other one, then switches */
+    __u32 padding;
+    struct filter filters[2];
+};
+
+/*
+ * User space changes the table only through these commands. Each is one system call, so a killed daemon leaves
+ * none half done.
+ */
+enum command_code {
+    COMMAND_CLOCK,  /* fills in `ticks` */
+    COMMAND_RETIRE, /* unlinks `slot` and its peer, and remembers their pairing */
+    COMMAND_FREE,   /* returns an unlinked `slot` to the pool */
+    COMMAND_ADMITS, /* 1 if the current mode and filter would make the flow in `slot` */
+    COMMAND_ADOPT,  /* adds `flow` to this table; gives its slot, or 0 if the table is full */
+};
+
+struct command {
+    __u32 code;
+    __u32 slot;
+    __u64 ticks;
+    struct flow flow;
+};
