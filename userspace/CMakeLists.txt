@@ -1,0 +1,35 @@
+# One library for each stage. Each may include only those that it links, which are all above it here.
+function(add_stage name)
+    cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "SOURCES;USES;PRIVATE")
+    list(TRANSFORM stage_SOURCES PREPEND ${name}/)
+    add_library(rocetop_${name} STATIC ${stage_SOURCES})
+    target_link_libraries(rocetop_${name} PUBLIC ${stage_USES} PRIVATE ${stage_PRIVATE})
+endfunction()
+
+function(add_program name)
+    add_executable(${name} ${name}/main.cpp)
+    target_link_libraries(${name} PRIVATE ${ARGN} CLI11::CLI11)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    install(TARGETS ${name})
+endfunction()
+
+add_stage(base SOURCES address.cpp error.cpp files.cpp mapping.cpp places.cpp text.cpp time.cpp USES fmt::fmt)
+target_include_directories(rocetop_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/bpf)
+target_compile_definitions(rocetop_base PUBLIC ROCETOP_VERSION="${PROJECT_VERSION}")
+
+add_stage(input SOURCES capture.cpp link_layers.cpp USES rocetop_base PRIVATE PkgConfig::libpcap)
+add_stage(engine
+    SOURCES flow_table.cpp kernel_table.cpp native_table.cpp
+    USES rocetop_base PkgConfig::libbpf
+    PRIVATE native_datapath rocetop_skeleton)
+add_stage(model
+    SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp session_walk.cpp tracker.cpp tracker_views.cpp
+    USES rocetop_engine)
+add_stage(view
+    SOURCES cache_report.cpp column.cpp csv.cpp json_writer.cpp session_columns.cpp session_order.cpp
+            statistics_report.cpp text_table.cpp
+    USES rocetop_model nlohmann_json::nlohmann_json)
+add_stage(control SOURCES client.cpp protocol.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
+add_stage(source SOURCES capture_source.cpp daemon_source.cpp replay.cpp USES rocetop_control rocetop_input)
+
+add_stage(rocectl SOURCES context.cpp tables.cpp USES rocetop_source rocetop_view)

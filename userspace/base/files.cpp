@@ -1,0 +1,54 @@
+#include "base/files.hpp"
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+
+namespace rocetop {
+
+std::optional<std::string> read_file(const std::filesystem::path &path, std::size_t limit) {
+    const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file && errno == ENOENT)
+        return std::nullopt;
+    const std::string what = "cannot read " + path.string();
+    check(file.get(), what);
+    std::string contents;
+    std::array<char, 4096> chunk{};
+    while (const auto size = check(::read(file.get(), chunk.data(), chunk.size()), what)) {
+        contents.append(chunk.data(), size);
+        if (contents.size() > limit)
+            throw Error(fmt::format("{}: it is larger than the limit of {} bytes", what, limit));
+    }
+    return contents;
+}
+
+// A symbolic link stays one: its target is what gets replaced.
+PendingFile::PendingFile(const std::filesystem::path &path, std::string_view contents)
+    : path_(std::filesystem::weakly_canonical(path)), temporary_(fmt::format("{}.{}.new", path_.string(), ::getpid())) {
+    struct stat before {};
+    const mode_t mode = ::stat(path_.c_str(), &before) == 0 ? before.st_mode & ALLPERMS : 0644;
+    const Fd file(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
+    ssize_t written = 0;
+    while (file && !contents.empty() && (written = ::write(file.get(), contents.data(), contents.size())) > 0)
+        contents.remove_prefix(written);
+    if (!file || !contents.empty() || ::fchmod(file.get(), mode) != 0 || ::fsync(file.get()) != 0) {
+        const int code = errno;
+        ::unlink(temporary_.c_str());
+        throw SystemError("cannot write " + path.string(), code, code == EACCES ? "run as root" : "");
+    }
+}
+
+PendingFile::~PendingFile() {
+    ::unlink(temporary_.c_str());
+}
+
+void PendingFile::commit() {
+    check(::rename(temporary_.c_str(), path_.c_str()), "cannot replace " + path_.string());
+}
+
+} // namespace rocetop

@@ -1,0 +1,29 @@
+// Small files, read and replaced whole.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rocetop {
+
+// Nothing if it does not exist. Throws if it is larger than `limit` bytes.
+std::optional<std::string> read_file(const std::filesystem::path &path, std::size_t limit);
+
+// New contents, safely on disk beside the file, which commit() puts in its place. Dropped if never committed.
+class PendingFile {
+public:
+    PendingFile(const std::filesystem::path &path, std::string_view contents);
+    PendingFile(const PendingFile &) = delete;
+    PendingFile &operator=(const PendingFile &) = delete;
+    ~PendingFile();
+
+    void commit();
+
+private:
+    std::filesystem::path path_;
+    std::filesystem::path temporary_;
+};
+
+} // namespace rocetop

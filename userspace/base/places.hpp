@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+namespace rocetop {
+
+// Where the daemon keeps things. The environment can move each: ROCETOP_CONFIG_DIR, ROCETOP_RUN_DIR, ROCETOP_PIN_DIR.
+struct Places {
+    std::filesystem::path config_dir;
+    std::filesystem::path run_dir;
+    std::filesystem::path pin_dir;
+
+    static Places from_environment();
+
+    std::filesystem::path config_file() const { return config_dir / "rocetop.toml"; }
+    std::filesystem::path socket() const { return run_dir / "roced.sock"; }
+    std::filesystem::path log() const { return run_dir / "roced.log"; }
+};
+
+} // namespace rocetop

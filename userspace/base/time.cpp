@@ -1,0 +1,22 @@
+#include "base/time.hpp"
+
+#include <fmt/chrono.h>
+
+namespace rocetop {
+
+using std::chrono::floor;
+using std::chrono::microseconds;
+using std::chrono::seconds;
+
+std::string iso_time(WallTime time) {
+    const auto whole = floor<seconds>(time);
+    const std::tm utc = fmt::gmtime(static_cast<std::time_t>(whole.time_since_epoch().count()));
+    return fmt::format("{:%FT%T}.{:06}Z", utc, floor<microseconds>(time - whole).count());
+}
+
+std::string local_time(WallTime time) {
+    return fmt::format("{:%F %T}",
+                       fmt::localtime(static_cast<std::time_t>(floor<seconds>(time).time_since_epoch().count())));
+}
+
+} // namespace rocetop

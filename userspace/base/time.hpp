@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace rocetop {
+
+// A duration, or a reading of the datapath's clock: CLOCK_MONOTONIC in the kernel, and a capture's own time.
+using Nanos = std::chrono::nanoseconds;
+using WallTime = std::chrono::sys_time<Nanos>;
+
+inline double in_seconds(Nanos duration) {
+    return std::chrono::duration<double>(duration).count();
+}
+
+inline Nanos monotonic_now() {
+    return std::chrono::steady_clock::now().time_since_epoch();
+}
+
+// 2026-01-22T09:08:15.000123Z
+std::string iso_time(WallTime time);
+// 2026-01-22 09:08:15, in the local time zone
+std::string local_time(WallTime time);
+
+} // namespace rocetop

@@ -1,0 +1,54 @@
+// The control socket. A client connects, sends one request as a line of JSON, and reads frames until the result.
+// It is private to one version of the programs: scripts use rocectl.
+#pragma once
+
+#include "model/statistics.hpp"
+
+#include <sys/un.h>
+
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace rocetop {
+
+// Rows cross as they are in memory, so their size is part of the version. Raise the first number for other changes.
+constexpr std::uint64_t protocol_version = std::uint64_t{1} << 32 | sizeof(Session) << 16 | sizeof(Statistics);
+
+constexpr std::size_t max_request_size = std::size_t{64} * 1024;
+constexpr std::size_t max_frame_size = std::size_t{16} * 1024 * 1024;
+// For a client to send its request, and to take each part of the reply.
+constexpr std::chrono::seconds client_patience{5};
+
+// A result is JSON, and the last frame. If it has "error", the request failed. The others are arrays of rows.
+enum class FrameKind : std::uint32_t { result, sessions, statistics, pauses, refusals };
+
+struct FrameHeader {
+    FrameKind kind;
+    std::uint32_t size;
+};
+
+template <typename Row>
+std::vector<Row> rows_in(std::span<const std::byte> frame) {
+    static_assert(std::is_trivially_copyable_v<Row>);
+    std::vector<Row> rows(frame.size() / sizeof(Row));
+    if (!rows.empty())
+        std::memcpy(rows.data(), frame.data(), rows.size() * sizeof(Row));
+    return rows;
+}
+
+// Throws if the path is too long for a socket.
+sockaddr_un socket_address(const std::filesystem::path &path);
+
+// Sends all of `bytes`, or throws.
+void send_all(int socket, std::span<const std::byte> bytes);
+void set_timeouts(int socket, std::chrono::seconds timeout);
+
+// Tells network namespaces apart, since an interface's name means nothing outside its own.
+std::uint64_t network_namespace();
+
+} // namespace rocetop

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/mapping.hpp"
+#include "engine/flow_table.hpp"
+#include "engine/native_map.hpp"
+
+#include <native/datapath.h>
+
+namespace rocetop {
+
+// The datapath in user space. Its time is whatever its caller says, and its memory grows with the flows in use.
+class NativeTable final : public FlowTable {
+public:
+    explicit NativeTable(std::uint32_t capacity = MAX_FLOWS);
+
+    void set_time(Nanos time) { maps_.now = static_cast<__u64>(time.count()); }
+
+    void observe(const native_frame &frame) {
+        if (pool_.offered - pool_.taken < slots_for_one_packet)
+            grow();
+        native_observe(&maps_, &frame);
+    }
+
+    void wait_for_programs() override {}
+    not_counted read_not_counted() const override { return not_counted_; }
+    std::vector<std::pair<std::uint32_t, pauses>> read_pauses() const override { return pauses_.entries(); }
+    void clear_pauses() override { pauses_.clear(); }
+    std::vector<std::pair<flow_key, refusal>> read_refusals() const override { return refusals_.entries(); }
+
+private:
+    static constexpr unsigned slots_for_one_packet = 2;
+
+    explicit NativeTable(const dimensions &sizes);
+    std::uint32_t run_command() override { return native_run_command(&maps_); }
+    Nanos read_clock() const override { return Nanos(maps_.now); }
+    void grow();
+
+    Mapping flows_;
+    Mapping free_slots_;
+    Mapping hints_;
+    Mapping seats_;
+    std::vector<habit> habits_ = std::vector<habit>(HABITS);
+    std::vector<__u64> strays_ = std::vector<__u64>(STRAYS);
+    pool pool_{};
+    not_counted not_counted_{};
+    controls controls_{};
+    command command_{};
+
+    NativeMap<flow_key, __u32> index_{MAX_FLOWS};
+    NativeMap<flow_key, memo> memos_{MEMOS};
+    NativeMap<flow_key, handshake> handshakes_{HANDSHAKES};
+    NativeMap<flow_key, refusal> refusals_{REFUSALS};
+    NativeMap<std::uint32_t, pauses> pauses_{PAUSE_POINTS};
+
+    native_maps maps_;
+};
+
+} // namespace rocetop

@@ -1,0 +1,56 @@
+// Arithmetic on struct flow_counters.
+#pragma once
+
+#include <rocetop/flow.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+
+namespace rocetop {
+
+using CounterWords = std::array<__u64, FLOW_COUNTERS>;
+
+template <typename Operation>
+flow_counters combine(const flow_counters &a, const flow_counters &b, Operation operation) {
+    CounterWords result;
+    std::ranges::transform(std::bit_cast<CounterWords>(a), std::bit_cast<CounterWords>(b), result.begin(), operation);
+    return std::bit_cast<flow_counters>(result);
+}
+
+inline flow_counters operator+(const flow_counters &a, const flow_counters &b) {
+    return combine(a, b, std::plus());
+}
+
+inline flow_counters operator-(const flow_counters &a, const flow_counters &b) {
+    return combine(a, b, std::minus());
+}
+
+inline bool is_zero(const flow_counters &counters) {
+    return std::bit_cast<CounterWords>(counters) == CounterWords{};
+}
+
+// A copy of counters that packets may be adding to. No word of it is torn.
+inline flow_counters snapshot(const flow_counters &counters) {
+    const auto *live = reinterpret_cast<const volatile __u64 *>(&counters);
+    CounterWords words;
+    std::copy_n(live, words.size(), words.begin());
+    return std::bit_cast<flow_counters>(words);
+}
+
+inline std::uint64_t total_messages(const flow_counters &counters) {
+    return std::accumulate(std::begin(counters.messages), std::end(counters.messages), std::uint64_t{0});
+}
+
+inline std::uint64_t total_naks(const flow_counters &counters) {
+    return std::accumulate(std::begin(counters.naks), std::end(counters.naks), std::uint64_t{0});
+}
+
+inline std::uint64_t send_write_bytes(const flow_counters &counters) {
+    return counters.payload[OPERATION_SEND] + counters.payload[OPERATION_WRITE];
+}
+
+} // namespace rocetop

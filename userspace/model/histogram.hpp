@@ -1,0 +1,47 @@
+// From the datapath's RTT buckets to percentiles.
+#pragma once
+
+#include "model/session.hpp"
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace rocetop {
+
+using Histogram = std::array<std::uint64_t, RTT_BUCKETS>;
+using LiveBuckets = std::span<const __u32, RTT_BUCKETS>;
+
+// Where a bucket starts, in microseconds.
+double bucket_floor(unsigned bucket);
+
+// Nanoseconds, as the datapath has them.
+struct RttTotals {
+    std::uint64_t samples = 0;
+    std::uint64_t sum = 0;
+    rtt_extremes extremes = {.min = ~0ULL, .max = 0, .max_wait = 0};
+};
+
+Timing summarise(const RttTotals &totals, const Histogram &histogram);
+
+// A flow's buckets as they were when its interval began. It keeps only the span in use, which is a few buckets wide.
+class HistogramBaseline {
+public:
+    Histogram since(LiveBuckets live) const;
+    Histogram lifetime(LiveBuckets live) const;
+    // Gives what since() would have, and starts the next interval.
+    Histogram advance(LiveBuckets live);
+
+private:
+    Histogram unpack() const;
+    void pack(const Histogram &totals);
+
+    // The low halves of `count_` buckets from `first_`; then, if any has wrapped, their high halves.
+    std::unique_ptr<std::uint32_t[]> words_; // half the size of a vector
+    std::uint8_t first_ = 0;
+    std::uint8_t count_ = 0;
+    bool wide_ = false;
+};
+
+} // namespace rocetop

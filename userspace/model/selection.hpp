@@ -1,0 +1,20 @@
+#pragma once
+
+#include "model/session.hpp"
+
+namespace rocetop {
+
+// Which sessions a query is about. The default is all.
+struct Selection {
+    Prefix source;
+    Prefix destination;
+    std::optional<std::uint32_t> qp; // at either end
+    std::optional<std::uint16_t> vlan;
+
+    bool contains(const Session &session) const {
+        return (!qp || session.dst_qp == qp || session.src_qp == qp) && (!vlan || session.vlan == vlan) &&
+               source.contains(session.src_ip) && destination.contains(session.dst_ip);
+    }
+};
+
+} // namespace rocetop

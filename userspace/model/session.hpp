@@ -1,0 +1,108 @@
+// A session as everything downstream sees it. These types are trivially copyable: they cross the control socket and
+// the report spool as they are.
+#pragma once
+
+#include "base/address.hpp"
+#include "base/time.hpp"
+
+#include <rocetop/flow.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace rocetop {
+
+class InterfaceName {
+public:
+    InterfaceName() = default;
+    explicit InterfaceName(std::string_view name) { name.copy(characters_.data(), characters_.size() - 1); }
+    // Empty if unknown.
+    std::string_view text() const { return characters_.data(); }
+
+private:
+    std::array<char, 16> characters_{};
+};
+
+// In microseconds.
+struct Timing {
+    std::uint64_t samples = 0; // with none, the five figures below mean nothing
+    double min = 0;
+    double mean = 0;
+    double p50 = 0;
+    double p99 = 0;
+    double max = 0;
+    std::optional<double> max_wait;
+};
+
+// What one direction did in the latest report interval; until its first one ends, since it began.
+struct Interval {
+    double seconds = 0;
+    std::uint64_t packets = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t retransmitted_packets = 0;
+    std::uint64_t naks = 0;
+    std::uint64_t rnr_naks = 0;
+    std::uint64_t ce_packets = 0;
+    std::uint64_t cnps = 0;
+    Timing timing;
+};
+
+struct Direction {
+    std::optional<std::uint64_t> flow_id; // none for a client known only from CM
+    flow_counters counters{};
+    Timing timing;
+    Interval interval;
+    std::optional<double> read_rate; // payload bytes a second
+    std::optional<double> send_write_rate;
+
+    std::optional<std::uint16_t> udp_src_port;
+    std::optional<std::uint8_t> dscp;
+    std::optional<std::uint8_t> priority;
+    InterfaceName interface_in;
+    InterfaceName interface_out;
+
+    // ACK timeouts in a row that went back to one PSN, which is still unacknowledged.
+    std::uint8_t unanswered_resends = 0;
+    // Recent PSNs that the receiver acknowledged though they were never seen here.
+    std::uint16_t unseen_acknowledged = 0;
+};
+
+enum class SessionState : std::uint8_t { active, closed, aged };
+
+struct Session {
+    std::uint64_t id = 0; // the flow_id of its first direction that has one
+    flow_protocol protocol = PROTOCOL_NONE;
+    transport_service service = SERVICE_NONE;
+    SessionState state = SessionState::active;
+    enum paired_by paired_by = PAIRED_BY_NONE;
+    bool loss_analysed = true; // if not, NAKs and ACK timeouts are shown as unknown
+    WallTime created;
+    WallTime last_seen;
+
+    Address src_ip;
+    Address dst_ip;
+    std::optional<std::uint32_t> src_qp;
+    std::uint32_t dst_qp = 0;
+    std::optional<std::uint16_t> vlan;
+    std::optional<std::uint32_t> vni;
+    std::optional<std::uint16_t> service_port;
+    std::optional<std::uint16_t> path_mtu;
+
+    Direction s2d;
+    std::optional<Direction> d2s;
+};
+
+enum class ReportReason : std::uint8_t { interval, closed, aged, cleared, shutdown };
+
+// A session whose counters and timing are the changes since its last record.
+struct Record {
+    std::uint64_t stream = 0; // the same until the daemon is shut down
+    std::uint64_t sequence = 0;
+    WallTime time;
+    ReportReason reason = ReportReason::interval;
+    Session session;
+};
+
+} // namespace rocetop

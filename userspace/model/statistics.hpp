@@ -1,0 +1,50 @@
+// What is counted apart from sessions.
+#pragma once
+
+#include "engine/flow_table.hpp"
+#include "model/session.hpp"
+
+#include <vector>
+
+namespace rocetop {
+
+// Since the last reset. In single mode these count flows, not sessions.
+struct Statistics {
+    Mode mode = Mode::bidir;
+    WallTime time;
+    std::optional<WallTime> last_reset;
+    std::uint64_t received_packets = 0;
+    std::uint64_t active = 0;
+    std::uint64_t aged = 0;
+    std::uint64_t reported = 0;
+    struct not_counted not_counted {};
+
+    std::uint64_t created() const { return active + aged; }
+};
+
+struct PauseCount {
+    InterfaceName interface;
+    bool sent = false;
+    std::optional<std::uint8_t> priority; // none for 802.3x, which pauses the whole link
+    std::uint64_t frames = 0;
+    std::uint64_t quanta = 0;
+};
+
+// Connection requests that a server's CM rejected.
+struct Refusal {
+    Address client;
+    Address server;
+    std::optional<std::uint16_t> vlan;
+    std::optional<std::uint16_t> service_port;
+    std::uint16_t reason = 0; // of the latest, as CM numbers it
+    std::uint64_t count = 0;
+    WallTime last_seen;
+};
+
+struct Overview {
+    Statistics statistics;
+    std::vector<PauseCount> pauses;
+    std::vector<Refusal> refusals;
+};
+
+} // namespace rocetop

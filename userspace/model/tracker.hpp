@@ -1,0 +1,77 @@
+#pragma once
+
+#include "model/describe.hpp"
+#include "model/flow_history.hpp"
+#include "model/statistics.hpp"
+
+#include <deque>
+#include <functional>
+
+namespace rocetop {
+
+struct Policy {
+    Mode mode = Mode::bidir;
+    std::chrono::seconds inactive_timeout{30};
+    std::chrono::seconds report_interval{10};
+    bool loss_analysis = true;
+};
+
+// Turns a flow table into sessions: shows them, reports their changes, and ages them. One thread at a time.
+class Tracker {
+public:
+    struct Hooks {
+        InterfaceNamer name_interface = numbered_interface;
+        // Called before the record is posted to the journal. After a crash between the two, the next record has the
+        // same sequence number and replaces it.
+        std::function<void(const Record &)> on_record = {};
+        // A session's totals, as it leaves the table.
+        std::function<void(const Session &)> on_end = {};
+    };
+
+    Tracker(FlowTable &table, Ledger ledger, Journal &journal, Hooks hooks);
+
+    // Changes take effect at the next sweep. Those of the mode and the filter go through end_unadmitted().
+    void set_policy(const Policy &policy) { policy_ = policy; }
+    void set_on_record(std::function<void(const Record &)> hook) { hooks_.on_record = std::move(hook); }
+
+    // Ages idle sessions, reports closed ones and, when an interval is over, all that changed. Call it every second.
+    void sweep();
+    void end_all(ReportReason reason);
+    // Ends the sessions that the table's mode and filter would no longer make.
+    void end_unadmitted();
+    // Moves every session to another table, which the programs must already be using. What does not fit is ended.
+    void move_to(Tracker &successor);
+
+    // Shows up to `most` sessions from where `walk` stands. False when there are no more.
+    bool visit(SessionWalk &walk, std::size_t most, const std::function<void(const Session &, SessionSlots)> &visitor);
+    // Over the life of the flow in `slot`.
+    Histogram histogram(Slot slot);
+
+    Overview overview();
+    void reset_statistics();
+
+private:
+    Viewpoint viewpoint();
+    FlowHistory &history(Slot slot);
+    Reading read(Slot slot) const { return {table_.at(slot), ledger_.of(slot, table_.at(slot))}; }
+    bool any_entry(const SessionSlots &slots, bool LedgerEntry::*flag) const;
+    bool is_gone(const SessionSlots &slots) const;
+    bool should_age(const SessionSlots &slots, const Moment &moment) const;
+    Nanos interval_length(const SessionSlots &slots, Nanos now);
+    Session identify(const SessionSlots &slots, const Viewpoint &view) const;
+    Session show(const SessionSlots &slots, const Viewpoint &view);
+    void report(const SessionSlots &slots, ReportReason reason, const Viewpoint &view);
+    void end(const std::vector<SessionSlots> &sessions, ReportReason reason);
+    void end_where(const std::function<bool(const SessionSlots &)> &chosen, ReportReason reason);
+    // The totals that the journal would have if everything were reported now.
+    Totals totals_now(std::uint64_t &active);
+
+    FlowTable &table_;
+    Ledger ledger_;
+    Journal &journal_;
+    Hooks hooks_;
+    Policy policy_;
+    std::deque<FlowHistory> histories_; // by slot; grows without copying
+};
+
+} // namespace rocetop

@@ -1,0 +1,43 @@
+// rocectl's commands, with their options as typed. main.cpp is the only file that knows the command line.
+#pragma once
+
+#include "rocectl/context.hpp"
+
+#include <limits>
+
+namespace rocetop {
+
+struct SelectionOptions {
+    std::optional<std::string> source;
+    std::optional<std::string> destination;
+    std::optional<std::uint32_t> qp;
+    std::optional<std::uint16_t> vlan;
+
+    Selection parse() const;
+};
+
+struct CacheOptions {
+    SelectionOptions selection;
+    std::string sort = "created";
+    bool reverse = false;
+    std::size_t limit = std::numeric_limits<std::size_t>::max();
+    std::vector<std::string> columns;
+    bool list_columns = false;
+};
+
+void run_cache(Context &context, const CacheOptions &options);
+void run_statistics(Context &context);
+
+void run_attach(Context &context, const std::vector<std::string> &interfaces, const std::string &hook);
+// With no interfaces, all.
+void run_detach(Context &context, const std::vector<std::string> &interfaces);
+void run_shutdown(Context &context);
+void run_reset(Context &context);
+void run_status(Context &context);
+
+struct ConfigEdit;
+void run_config_show(Context &context);
+void run_config_edit(Context &context, const ConfigEdit &edit);
+void run_filter_list(Context &context);
+
+} // namespace rocetop

@@ -1,0 +1,38 @@
+// What rocectl's commands share: the global options, and the terminal.
+#pragma once
+
+#include "base/places.hpp"
+#include "source/source.hpp"
+#include "view/column.hpp"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <memory>
+
+namespace rocetop {
+
+struct Context {
+    std::optional<std::string> capture;
+    Format format = Format::table;
+    std::optional<Mode> mode;
+    std::filesystem::path sysfs = "/sys";
+    bool yes = false;
+    Places places = Places::from_environment();
+
+    int exit_code = 0;
+
+    // The capture, read to its end, or else the daemon.
+    std::unique_ptr<Source> open_source();
+    // For a command that has no meaning for a capture.
+    void require_live(std::string_view command) const;
+
+    // Throws unless the user agrees, or has with --yes.
+    void confirm(std::string_view question) const;
+    // Sends a request to the daemon, and again with the user's consent if the daemon asks for it.
+    nlohmann::json call(nlohmann::json request) const;
+};
+
+// A message that is not a result: it goes to standard error.
+void tell(std::string_view message);
+
+} // namespace rocetop

@@ -1,0 +1,50 @@
+#include "source/capture_source.hpp"
+
+#include "model/counters.hpp"
+
+#include <limits>
+
+namespace rocetop {
+namespace {
+
+constexpr std::uint64_t frames_between_progress = 1 << 14;
+
+void rate_over(Direction &direction, double seconds) {
+    const auto rate = [&](std::uint64_t bytes) {
+        return seconds > 0 ? std::optional(static_cast<double>(bytes) / seconds) : std::nullopt;
+    };
+    direction.read_rate = rate(direction.counters.payload[OPERATION_READ]);
+    direction.send_write_rate = rate(send_write_bytes(direction.counters));
+}
+
+Session with_lifetime_rates(Session session) {
+    const double life = in_seconds(session.last_seen - session.created);
+    rate_over(session.s2d, life);
+    if (session.d2s)
+        rate_over(*session.d2s, life);
+    return session;
+}
+
+} // namespace
+
+CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress)
+    : replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+    for (CapturedFrame frame; capture.next(frame);) {
+        replay_.feed(frame);
+        if (capture.frames_read() % frames_between_progress == 0 && on_progress)
+            on_progress();
+    }
+}
+
+void CaptureSource::for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) {
+    const auto offer = [&](const Session &session, SessionSlots) {
+        if (selection.contains(session))
+            visitor(with_lifetime_rates(session));
+    };
+    for (const Session &session : ended_)
+        offer(session, {});
+    SessionWalk walk;
+    replay_.tracker().visit(walk, std::numeric_limits<std::size_t>::max(), offer);
+}
+
+} // namespace rocetop

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "source/replay.hpp"
+#include "source/source.hpp"
+
+#include <deque>
+
+namespace rocetop {
+
+// A capture, read to its end. Its sessions include those that aged, and its rates are over each one's life.
+class CaptureSource final : public Source {
+public:
+    // `on_progress` is called every few thousand frames.
+    CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {});
+
+    Overview overview() override { return replay_.tracker().overview(); }
+    void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override;
+
+private:
+    std::deque<Session> ended_;
+    Replay replay_;
+};
+
+} // namespace rocetop

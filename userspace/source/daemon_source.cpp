@@ -1,0 +1,35 @@
+#include "source/daemon_source.hpp"
+
+#include "control/client.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace rocetop {
+
+Overview DaemonSource::overview() {
+    Overview result;
+    call_daemon(socket_, {{"command", "overview"}}, [&](FrameKind kind, std::span<const std::byte> frame) {
+        if (kind == FrameKind::statistics)
+            result.statistics = rows_in<Statistics>(frame).at(0);
+        else if (kind == FrameKind::pauses)
+            result.pauses = rows_in<PauseCount>(frame);
+        else if (kind == FrameKind::refusals)
+            result.refusals = rows_in<Refusal>(frame);
+    });
+    return result;
+}
+
+void DaemonSource::for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) {
+    nlohmann::json request = {
+        {"command", "sessions"}, {"source", selection.source.text()}, {"destination", selection.destination.text()}};
+    if (selection.qp)
+        request["qp"] = *selection.qp;
+    if (selection.vlan)
+        request["vlan"] = *selection.vlan;
+    call_daemon(socket_, request, [&](FrameKind, std::span<const std::byte> frame) {
+        for (const Session &session : rows_in<Session>(frame))
+            visitor(session);
+    });
+}
+
+} // namespace rocetop

@@ -1,0 +1,150 @@
+#include "view/cache_report.hpp"
+
+#include "view/rows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace rocetop {
+namespace {
+
+template <typename Row>
+const Column<Row> &named(const Columns<Row> &columns, std::string_view name) {
+    return *std::ranges::find(columns, name,
+                              [](const Column<Row> &column) -> std::string_view { return column.info.name; });
+}
+
+// State, VLAN and VNI take room only when they have something to say.
+Band identity_band(const CacheReport &report) {
+    std::vector<std::string_view> names = {"created", "service", "src_ip", "src_qp", "dst_ip", "dst_qp"};
+    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.vlan.has_value(); }))
+        names.emplace_back("vlan");
+    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.vni.has_value(); }))
+        names.emplace_back("vni");
+    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.state != SessionState::active; }))
+        names.emplace_back("state");
+
+    Band band;
+    for (const std::string_view name : names)
+        band.columns.push_back(text_column(named(identity_columns(), name), report.sessions));
+    measure(band, report.sessions.size());
+    return band;
+}
+
+// Line 0 is S2D and line 1 is D2S.
+Band direction_band(const CacheReport &report) {
+    const std::vector<std::string_view> names =
+        report.mode == Mode::bidir
+            ? std::vector<std::string_view>{"rtt_us.mean",
+                                            "read_kilobytes_per_s",
+                                            "send_write_kilobytes_per_s",
+                                            "naks",
+                                            "packets",
+                                            "interface_in",
+                                            "interface_out"}
+            : std::vector<std::string_view>{"interface_in", "interface_out", "read_kilobytes_per_s",
+                                            "send_write_kilobytes_per_s", "packets"};
+    Band band{.columns = {}, .lines = report.mode == Mode::bidir ? 2U : 1U};
+    for (const std::string_view name : names) {
+        const Column<Side> &column = named(direction_columns(), name);
+        const std::array ways = {text_column(of_direction(column, Way::s2d), report.sessions),
+                                 text_column(of_direction(column, Way::d2s), report.sessions)};
+        band.columns.push_back(ways[0]);
+        band.columns.back().cell = [ways](std::size_t row, std::size_t line) { return ways[line].cell(row, 0); };
+    }
+    measure(band, report.sessions.size());
+    return band;
+}
+
+Band one_line(Band identity, const Band &directions) {
+    for (std::size_t way = 0; way < directions.lines; way++) {
+        for (TextColumn column : directions.columns) {
+            column.cell = [cell = column.cell, way](std::size_t row, std::size_t) { return cell(row, way); };
+            if (column.kind == Kind::interface && directions.lines == 2)
+                column.heading.replace(0, column.heading.find('('), "If");
+            column.group = directions.lines == 1 ? "" : way == 0 ? "S2D" : "D2S";
+            identity.columns.push_back(column);
+        }
+    }
+    return identity;
+}
+
+Band labelled(Band directions) {
+    if (directions.lines == 2) {
+        const auto label = [](std::size_t, std::size_t line) { return std::string(line == 0 ? "S2D" : "D2S"); };
+        directions.columns.insert(directions.columns.begin(), {"Dir", Kind::label, label, "", 3});
+        directions.key_columns = 1;
+    }
+    return directions;
+}
+
+Band line_per_direction(Band identity, const Band &directions) {
+    for (TextColumn &column : identity.columns)
+        column.cell = [cell = column.cell](std::size_t row, std::size_t line) { return line == 0 ? cell(row, 0) : ""; };
+    identity.lines = directions.lines;
+    identity.columns.insert(identity.columns.end(), directions.columns.begin(), directions.columns.end());
+    return identity;
+}
+
+// The fewest lines a session that fit.
+std::vector<Band> lay_out(const CacheReport &report, std::size_t width) {
+    const Band identity = identity_band(report);
+    Band directions = direction_band(report);
+    Band wide = one_line(identity, directions);
+    measure(wide, report.sessions.size());
+    if (wide.width() <= width)
+        return {wide};
+    directions = labelled(directions);
+    if (Band band = line_per_direction(identity, directions); band.width() <= width)
+        return {band};
+    directions.indent = 2;
+    return {identity, directions};
+}
+
+std::string legend(const CacheReport &report) {
+    const std::string rates = fmt::format("RPT is read payload and SPT/WPT send plus write payload, in KBps over {}.",
+                                          report.from_capture ? "the session's life" : "the last report interval");
+    if (report.mode == Mode::single)
+        return rates + " Read payload counts in the flow that carries the responses. (L) is a local interface.";
+    return "S2D is client to server, D2S the way back. RTT is the mean. " + rates +
+           " Data and NAKs count in the direction they travel, so a client's reads show under D2S. (L) is a local "
+           "interface.";
+}
+
+void print_table(std::ostream &out, const CacheReport &report, std::size_t width) {
+    constexpr std::size_t readable = 100;
+    if (!report.chosen.empty()) {
+        print_table_rows(out, report.chosen, report.sessions, width);
+        return;
+    }
+    print_bands(out, lay_out(report, width), report.sessions.size(), width);
+    if (!report.sessions.empty())
+        print_wrapped(out << '\n', legend(report), std::min(width, readable));
+}
+
+} // namespace
+
+void print_cache(std::ostream &out, const CacheReport &report, Format format, std::size_t width) {
+    if (format == Format::table) {
+        print_table(out, report, width);
+        return;
+    }
+    Columns<Session> columns = session_columns(report.mode);
+    if (format == Format::csv) {
+        print_csv_rows(out, report.chosen.empty() ? columns : report.chosen, report.sessions);
+        return;
+    }
+    // JSON keeps the usual order, which keeps the members of an object together.
+    if (!report.chosen.empty())
+        std::erase_if(columns, [&](const Column<Session> &column) {
+            return std::ranges::none_of(report.chosen,
+                                        [&](const auto &wanted) { return wanted.info.name == column.info.name; });
+        });
+    out << fmt::format(R"({{"mode":"{}","{}":)", name_of(report.mode),
+                       report.mode == Mode::single ? "flows" : "sessions");
+    print_json_rows(out, columns, report.sessions);
+    out << "}\n";
+}
+
+} // namespace rocetop
