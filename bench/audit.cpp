@@ -22,6 +22,13 @@ void Audit::add(const Session &session) {
     }
 }
 
+Audit audit_of(Source &source) {
+    Audit audit;
+    source.for_each_session({}, [&](const Session &session) { audit.add(session); });
+    audit.statistics = source.overview().statistics;
+    return audit;
+}
+
 void Audit::expect_counted(const Tally &sent, std::uint64_t refused) const {
     expect_equal("packets received", statistics.received_packets, sent.packets + refused);
     expect_equal("packets refused by a full table", statistics.not_counted.packets[NOT_COUNTED_TABLE_FULL], refused);

@@ -1,7 +1,7 @@
 // A fast figure is worth nothing if the work was not done.
 #pragma once
 
-#include "model/statistics.hpp"
+#include "source/source.hpp"
 #include "stream.hpp"
 
 #include <string_view>
@@ -24,6 +24,8 @@ struct Audit {
     // Also, every session must be paired and every exchange timed.
     void expect_analysed(const Tally &sent, std::uint64_t refused = 0) const;
 };
+
+Audit audit_of(Source &source);
 
 void expect_equal(std::string_view what, std::uint64_t found, std::uint64_t expected);
 

@@ -12,6 +12,7 @@
 
 namespace rocetop::bench {
 
+// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyser does not know that libbpf frees the skeleton
 Feeder::Feeder() : object_(feed_bpf__open_and_load(), feed_bpf__destroy) {
     if (!object_)
         throw SystemError("cannot load the feeder", errno, "run as root");

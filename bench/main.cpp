@@ -18,6 +18,9 @@ constexpr Part parts[] = {
     {"packets", "sessions-65536", many_sessions}, {"packets", "small-messages", small_messages},
     {"packets", "not-rdma", other_traffic},       {"packets", "new-flows", new_flows},
     {"packets", "full-table", full_table},        {"packets", "two-cpus", two_cpus},
+    {"user-space", "read", read_capture},         {"user-space", "sweep", sweeps},
+    {"user-space", "memory", default_memory},     {"growth", "max-flows", largest_table},
+    {"growth", "growth-xdp", growth_in_kernel},   {"growth", "growth-read", growth_in_captures},
 };
 
 int benchmark(int argc, char **argv) {

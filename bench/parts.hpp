@@ -3,16 +3,19 @@
 
 #include "report.hpp"
 
-#include <filesystem>
-
 namespace rocetop::bench {
 
 struct Setup {
     int runs = 5;
     std::vector<std::string> peers;
-    std::filesystem::path rocectl;
-    std::filesystem::path scratch;
 };
+
+constexpr double mebibyte = 1 << 20;
+
+// What "flat" and "about tenfold" are taken to mean. Time has more room, since a larger table misses caches more.
+constexpr Target flat = {1.1};
+constexpr Target tenfold_memory = {11};
+constexpr Target tenfold_time = {15};
 
 // per_packet.cpp
 void one_session(const Setup &setup, Report &report);
@@ -25,5 +28,19 @@ void full_table(const Setup &setup, Report &report);
 
 // two_cpus.cpp
 void two_cpus(const Setup &setup, Report &report);
+
+// reading.cpp
+void read_capture(const Setup &setup, Report &report);
+
+// sweep.cpp
+void sweeps(const Setup &setup, Report &report);
+
+// memory.cpp
+void default_memory(const Setup &setup, Report &report);
+void largest_table(const Setup &setup, Report &report);
+
+// growth.cpp
+void growth_in_kernel(const Setup &setup, Report &report);
+void growth_in_captures(const Setup &setup, Report &report);
 
 } // namespace rocetop::bench

@@ -62,8 +62,8 @@ std::uint32_t source_port(Ports ports, std::uint32_t session) {
 // Ethernet and IP, before `length` bytes of transport. Gives the frame's length.
 std::uint32_t write_network(Writer &out, const Traffic &traffic, const Packet &packet, std::uint32_t length) {
     const std::uint32_t protocol = traffic.transport == Transport::tcp ? IPPROTO_TCP : IPPROTO_UDP;
-    std::uint32_t src = clients + packet.session % traffic.hosts;
-    std::uint32_t dst = servers + packet.session / traffic.hosts % traffic.hosts;
+    std::uint32_t src = clients + traffic.first_host + packet.session % traffic.hosts;
+    std::uint32_t dst = servers + traffic.first_host + packet.session / traffic.hosts % traffic.hosts;
     if (packet.is_ack())
         std::swap(src, dst);
 
@@ -128,9 +128,10 @@ std::uint32_t Stream::next(frame_head &head) {
 std::uint32_t Stream::request(frame_head &head) {
     const bool first = position_ == 0;
     const bool last = ++position_ == traffic_.packets_per_message;
-    if (first)
-        sender_ = static_cast<std::uint32_t>(sent_.sessions < traffic_.sessions ? sent_.sessions++
-                                                                                : random_() % traffic_.sessions);
+    if (first) {
+        sender_ = turn_ < traffic_.sessions ? turn_++ : static_cast<std::uint32_t>(random_() % traffic_.sessions);
+        sent_.sessions = std::max<std::uint64_t>(sent_.sessions, turn_);
+    }
     if (last) {
         position_ = 0;
         unanswered_.push_back(sender_);

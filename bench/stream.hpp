@@ -22,6 +22,7 @@ struct Traffic {
     std::uint32_t first_session = 0; // streams with disjoint ranges share no flow
     std::uint32_t packets_per_message = 4;
     std::uint32_t hosts = 64; // clients, and as many servers
+    std::uint32_t first_host = 0;
     Transport transport = Transport::roce;
     Ports ports = Ports::per_session;
     bool ipv6 = false;
@@ -51,6 +52,9 @@ public:
     // Writes the next frame's head, and gives its length on the wire.
     std::uint32_t next(frame_head &head);
 
+    // The next messages go to each session in order, as the first ones do.
+    void take_turns() { turn_ = 0; }
+
     const Traffic &traffic() const { return traffic_; }
     // Of RDMA only.
     Tally sent() const { return traffic_.transport == Transport::roce ? sent_ : Tally{}; }
@@ -63,6 +67,7 @@ private:
     std::mt19937 random_;
     std::vector<std::uint32_t> next_psn_;
     std::vector<std::uint32_t> unanswered_;
+    std::uint32_t turn_ = 0;
     std::uint32_t sender_ = 0;
     std::uint32_t position_ = 0; // in the sender's message
     Tally sent_;
