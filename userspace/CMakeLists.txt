@@ -29,7 +29,27 @@ add_stage(view
     SOURCES cache_report.cpp column.cpp csv.cpp json_writer.cpp session_columns.cpp session_order.cpp
             statistics_report.cpp text_table.cpp
     USES rocetop_model nlohmann_json::nlohmann_json)
-add_stage(control SOURCES client.cpp protocol.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
+add_stage(control SOURCES access.cpp client.cpp protocol.cpp server.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
 add_stage(source SOURCES capture_source.cpp daemon_source.cpp replay.cpp USES rocetop_control rocetop_input)
 
-add_stage(rocectl SOURCES context.cpp tables.cpp USES rocetop_source rocetop_view)
+add_stage(config
+    SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp toml_document.cpp
+    USES rocetop_model nlohmann_json::nlohmann_json
+    PRIVATE tomlplusplus::tomlplusplus)
+add_stage(attach
+    SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp pin_directory.cpp remains.cpp
+            route_netlink.cpp
+    USES rocetop_engine
+    PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
+add_stage(export SOURCES json_lines_sink.cpp report_file.cpp spool.cpp USES rocetop_view Threads::Threads)
+
+add_stage(roced
+    SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp status.cpp
+    USES rocetop_attach rocetop_config rocetop_control rocetop_export
+    PRIVATE PkgConfig::libcap spdlog::spdlog)
+add_program(roced rocetop_roced)
+
+add_stage(rocectl
+    SOURCES config_commands.cpp context.cpp daemon_commands.cpp json_report.cpp launch.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_source rocetop_view)
+add_program(rocectl rocetop_rocectl)

@@ -1,10 +1,10 @@
 #include "base/files.hpp"
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -25,6 +25,20 @@ std::optional<std::string> read_file(const std::filesystem::path &path, std::siz
             throw Error(fmt::format("{}: it is larger than the limit of {} bytes", what, limit));
     }
     return contents;
+}
+
+void make_directories(const std::filesystem::path &path) {
+    std::error_code failure;
+    if (std::filesystem::create_directories(path, failure))
+        std::filesystem::permissions(path, std::filesystem::perms{0755}, failure);
+    if (failure)
+        throw SystemError("cannot make " + path.string(), failure.value(),
+                          failure.value() == EACCES ? "run as root" : "");
+}
+
+Fd lock_directory(const std::filesystem::path &path) {
+    Fd directory(check(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "cannot open " + path.string()));
+    return ::flock(directory.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(directory) : Fd();
 }
 
 // A symbolic link stays one: its target is what gets replaced.

@@ -1,6 +1,8 @@
 // Small files, read and replaced whole.
 #pragma once
 
+#include "base/fd.hpp"
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -10,6 +12,12 @@ namespace rocetop {
 
 // Nothing if it does not exist. Throws if it is larger than `limit` bytes.
 std::optional<std::string> read_file(const std::filesystem::path &path, std::size_t limit);
+
+// With its parents, and readable by all whatever the umask.
+void make_directories(const std::filesystem::path &path);
+
+// Holds a directory for this process until the result is closed. An invalid Fd if another process has it.
+Fd lock_directory(const std::filesystem::path &path);
 
 // New contents, safely on disk beside the file, which commit() puts in its place. Dropped if never committed.
 class PendingFile {

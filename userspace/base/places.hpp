@@ -14,6 +14,7 @@ struct Places {
 
     std::filesystem::path config_file() const { return config_dir / "rocetop.toml"; }
     std::filesystem::path socket() const { return run_dir / "roced.sock"; }
+    std::filesystem::path attachment_list() const { return run_dir / "attachments.json"; }
     std::filesystem::path log() const { return run_dir / "roced.log"; }
 };
 

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace rocetop {
@@ -26,12 +25,6 @@ void set_timeouts(int socket, std::chrono::seconds timeout) {
     const timeval limit{.tv_sec = timeout.count(), .tv_usec = 0};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
         check(::setsockopt(socket, SOL_SOCKET, option, &limit, sizeof(limit)), "cannot set a socket's timeout");
-}
-
-std::uint64_t network_namespace() {
-    struct stat status {};
-    check(::stat("/proc/self/ns/net", &status), "cannot identify the network namespace");
-    return status.st_ino;
 }
 
 } // namespace rocetop

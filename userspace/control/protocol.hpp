@@ -48,7 +48,4 @@ sockaddr_un socket_address(const std::filesystem::path &path);
 void send_all(int socket, std::span<const std::byte> bytes);
 void set_timeouts(int socket, std::chrono::seconds timeout);
 
-// Tells network namespaces apart, since an interface's name means nothing outside its own.
-std::uint64_t network_namespace();
-
 } // namespace rocetop

@@ -167,7 +167,7 @@ void KernelTable::load() {
 }
 
 void KernelTable::pin(const std::filesystem::path &directory) const {
-    const std::filesystem::path draft = directory.parent_path() / "draft";
+    const std::filesystem::path draft = directory.parent_path() / draft_name;
     std::filesystem::remove_all(draft);
     std::filesystem::create_directories(draft);
     for (const bpf_map *map : state_maps(*object_))

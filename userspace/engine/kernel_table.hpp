@@ -27,7 +27,8 @@ public:
     // New programs on the maps pinned in `directory`. Null if those have another layout.
     static std::unique_ptr<KernelTable> take_over(const std::filesystem::path &directory);
 
-    // Makes `directory`, all at once.
+    // Makes `directory` all at once, by way of one beside it with this name.
+    static constexpr std::string_view draft_name = "draft";
     void pin(const std::filesystem::path &directory) const;
 
     Programs programs() const;

@@ -36,13 +36,21 @@ bool Tracker::should_age(const SessionSlots &slots, const Moment &moment) const 
 }
 
 void Tracker::sweep() {
+    sweep(policy_.report_interval);
+}
+
+void Tracker::flush() {
+    sweep(Nanos(0));
+}
+
+void Tracker::sweep(Nanos report_interval) {
     const Viewpoint view = viewpoint();
     const Nanos now = view.moment.now;
     Nanos &began = journal_.interval_began();
     if (began == Nanos(0) || began > now)
         began = now;
     // Sweeps are a second apart, give or take, so an interval ends at the sweep nearest to its end.
-    const bool interval_over = now - began >= policy_.report_interval - std::chrono::milliseconds(500);
+    const bool interval_over = now - began >= report_interval - std::chrono::milliseconds(500);
 
     std::vector<SessionSlots> ending;
     SessionWalk walk;

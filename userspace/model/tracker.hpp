@@ -36,6 +36,8 @@ public:
 
     // Ages idle sessions, reports closed ones and, when an interval is over, all that changed. Call it every second.
     void sweep();
+    // Ends the interval now, and reports it.
+    void flush();
     void end_all(ReportReason reason);
     // Ends the sessions that the table's mode and filter would no longer make.
     void end_unadmitted();
@@ -52,6 +54,7 @@ public:
 
 private:
     Viewpoint viewpoint();
+    void sweep(Nanos report_interval);
     FlowHistory &history(Slot slot);
     Reading read(Slot slot) const { return {table_.at(slot), ledger_.of(slot, table_.at(slot))}; }
     bool any_entry(const SessionSlots &slots, bool LedgerEntry::*flag) const;

@@ -212,6 +212,7 @@ Columns<Session> session_columns(Mode mode) {
 Columns<Record> record_columns() {
     using R = const Record &;
     Columns<Record> columns = {
+        {{"type", "Type", Kind::label}, [](R) { return text("session"); }},
         {{"stream", "Stream", Kind::id}, [](R r) { return number(r.stream); }},
         {{"sequence", "Sequence", Kind::id}, [](R r) { return number(r.sequence); }},
         {{"time", "Time", Kind::label}, [](R r) { return Value(r.time); }},

@@ -1,0 +1,142 @@
+#include "attach/interface.hpp"
+
+#include "attach/route_netlink.hpp"
+#include "base/error.hpp"
+
+#include <fmt/core.h>
+#include <libmnl/libmnl.h>
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <fstream>
+#include <set>
+
+namespace rocetop {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_of(const nlattr *attribute) {
+    return attribute != nullptr ? mnl_attr_get_str(attribute) : "";
+}
+
+std::vector<Interface> dump_interfaces() {
+    std::vector<Interface> interfaces;
+    std::set<std::uint32_t> under_vlans;
+    const ifinfomsg everything{};
+    dump_route_netlink(RTM_GETLINK, std::as_bytes(std::span(&everything, 1)), [&](const nlmsghdr &message) {
+        const auto &link = *static_cast<const ifinfomsg *>(mnl_nlmsg_get_payload(&message));
+        const auto attribute = [&](std::uint16_t type) { return find_attribute(message, sizeof(link), type); };
+        const std::string kind = text_of(find_attribute(attribute(IFLA_LINKINFO), IFLA_INFO_KIND));
+        if (kind == "vlan" && attribute(IFLA_LINK) != nullptr)
+            under_vlans.insert(mnl_attr_get_u32(attribute(IFLA_LINK)));
+        interfaces.push_back({.name = text_of(attribute(IFLA_IFNAME)),
+                              .index = static_cast<std::uint32_t>(link.ifi_index),
+                              .is_ethernet = link.ifi_type == ARPHRD_ETHER || link.ifi_type == ARPHRD_LOOPBACK,
+                              .is_up = (link.ifi_flags & IFF_RUNNING) != 0,
+                              .is_veth = kind == "veth",
+                              .has_upper = attribute(IFLA_MASTER) != nullptr});
+    });
+    for (Interface &interface : interfaces)
+        interface.has_upper |= under_vlans.contains(interface.index);
+    return interfaces;
+}
+
+// Empty if it cannot be read.
+fs::directory_iterator entries(const fs::path &directory) {
+    std::error_code ignored;
+    return {directory, ignored};
+}
+
+bool present(const fs::path &path) {
+    std::error_code ignored;
+    return fs::exists(path, ignored);
+}
+
+// A port's first GID names its interface, which for a bond is not the PCI function's own.
+bool has_port_on(const fs::path &device, const std::string &name) {
+    for (const fs::directory_entry &port : entries(device / "ports")) {
+        std::string netdev;
+        std::ifstream(port.path() / "gid_attrs/ndevs/0") >> netdev;
+        if (netdev == name)
+            return true;
+    }
+    return present(device / "device/net" / name);
+}
+
+} // namespace
+
+std::vector<Interface> list_interfaces() {
+    constexpr int tries = 10;
+    for (int attempt = 1;; attempt++) {
+        try {
+            return dump_interfaces();
+        } catch (const SystemError &error) {
+            if (error.code() != EINTR || attempt == tries) // EINTR: the list changed while it was read
+                throw;
+        }
+    }
+}
+
+Interface find_interface(const std::string &name) {
+    const unsigned index = ::if_nametoindex(name.c_str());
+    for (const Interface &interface : list_interfaces()) {
+        if (interface.index != index)
+            continue;
+        if (!interface.is_ethernet)
+            throw Error(
+                fmt::format("cannot attach to {}: it is not Ethernet; attach to the interface beneath it", name));
+        return interface;
+    }
+    throw Error(fmt::format("cannot attach to {}: there is no such interface; ip link lists them", name));
+}
+
+// A veth strips nothing itself, but passes on the tags that a VLAN device or a bridge keeps beside the frame.
+bool hides_vlan_tags(const Interface &interface) {
+    if (interface.is_veth)
+        return interface.has_upper;
+    const Fd socket(check(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    ethtool_value flags{.cmd = ETHTOOL_GFLAGS, .data = 0};
+    ifreq request{};
+    interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = reinterpret_cast<char *>(&flags);
+    check(::ioctl(socket.get(), SIOCETHTOOL, &request), "cannot read the offloads of " + interface.name);
+    return (flags.data & ETH_FLAG_RXVLAN) != 0;
+}
+
+// Soft-RoCE and Soft-iWARP name the interface they run on in `parent`.
+std::optional<std::string> hardware_rdma_device(const fs::path &sysfs, const Interface &interface) {
+    for (const fs::directory_entry &device : entries(sysfs / "class/infiniband"))
+        if (!present(device.path() / "parent") && has_port_on(device, interface.name))
+            return device.path().filename();
+    for (const fs::directory_entry &device : entries(sysfs / "class/net" / interface.name / "device/infiniband"))
+        if (!present(device.path() / "parent"))
+            return device.path().filename();
+    return std::nullopt;
+}
+
+std::uint64_t network_namespace() {
+    struct stat status {};
+    check(::stat("/proc/self/ns/net", &status), "cannot identify the network namespace");
+    return status.st_ino;
+}
+
+InterfaceWatch::InterfaceWatch()
+    : socket_(check(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE),
+                    "cannot watch interfaces")) {
+    const sockaddr_nl links{.nl_family = AF_NETLINK, .nl_pad = 0, .nl_pid = 0, .nl_groups = RTMGRP_LINK};
+    check(::bind(socket_.get(), reinterpret_cast<const sockaddr *>(&links), sizeof(links)), "cannot watch interfaces");
+}
+
+// The messages are only a wake-up, so it does not matter if some were lost.
+void InterfaceWatch::drain() {
+    while (::recv(socket_.get(), nullptr, 0, MSG_TRUNC) > 0) {
+    }
+}
+
+} // namespace rocetop

@@ -1,0 +1,142 @@
+#include "config/settings.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <climits>
+
+namespace rocetop {
+namespace {
+
+constexpr std::uint64_t least_flows = 16;
+constexpr std::size_t longest_filter_name = 63;
+
+template <typename Target>
+bool parse_in_range(Target &target, std::string_view text, std::uint64_t least, std::uint64_t most) {
+    const auto value = parse_number(text);
+    if (!value || *value < least || *value > most)
+        return false;
+    target = static_cast<Target>(*value);
+    return true;
+}
+
+bool parse_period(std::chrono::seconds &period, std::string_view text) {
+    return parse_in_range(period, text, 5, 500);
+}
+
+template <typename Target>
+bool parse_word(Target &target, std::string_view text, const std::map<std::string, Target> &words) {
+    const auto found = words.find(lower_case(text));
+    if (found != words.end())
+        target = found->second;
+    return found != words.end();
+}
+
+bool is_filter_name(std::string_view name) {
+    const auto plain = [](unsigned char c) { return std::isgraph(c) != 0 && c != '"' && c != '\'' && c != '\\'; };
+    return !name.empty() && name.size() <= longest_filter_name &&
+           std::isalpha(static_cast<unsigned char>(name[0])) != 0 && std::ranges::all_of(name, plain);
+}
+
+using S = const Settings &;
+
+constexpr std::array<Setting, 7> settings_table = {{
+    {"mode", "bidir or single",
+     [](Settings &s, std::string_view text) {
+         return parse_word(s.policy.mode, text, {{"bidir", Mode::bidir}, {"single", Mode::single}});
+     },
+     [](S s) -> SettingValue { return std::string(s.policy.mode == Mode::single ? "single" : "bidir"); }},
+    {"inactive-timeout", "5 to 500 seconds",
+     [](Settings &s, std::string_view text) { return parse_period(s.policy.inactive_timeout, text); },
+     [](S s) -> SettingValue { return s.policy.inactive_timeout.count(); }},
+    {"report-interval", "5 to 500 seconds",
+     [](Settings &s, std::string_view text) { return parse_period(s.policy.report_interval, text); },
+     [](S s) -> SettingValue { return s.policy.report_interval.count(); }},
+    {"loss-analysis", "on or off",
+     [](Settings &s, std::string_view text) {
+         return parse_word(s.policy.loss_analysis, text,
+                           {{"on", true}, {"true", true}, {"off", false}, {"false", false}});
+     },
+     [](S s) -> SettingValue { return s.policy.loss_analysis; }},
+    {"filter", "all, or the name of a filter",
+     [](Settings &s, std::string_view text) {
+         s.filter = lower_case(text);
+         return is_filter_name(text);
+     },
+     [](S s) -> SettingValue { return s.filter; }},
+    {"max-flows", "16 to 2097152",
+     [](Settings &s, std::string_view text) { return parse_in_range(s.max_flows, text, least_flows, MAX_FLOWS); },
+     [](S s) -> SettingValue { return std::int64_t{s.max_flows}; }},
+    {"report-file", "an absolute path, - for standard output, or none",
+     [](Settings &s, std::string_view text) {
+         s.report_file = lower_case(text) == "none" ? "" : text;
+         return s.report_file.empty() || text == "-" ||
+                (text.starts_with('/') && text.size() < PATH_MAX && printable(text) == text);
+     },
+     [](S s) -> SettingValue { return s.report_file.empty() ? "none" : s.report_file; }},
+}};
+
+} // namespace
+
+std::span<const FilterRule> Settings::rules() const {
+    return filter == all_traffic ? std::span<const FilterRule>() : filters.at(filter);
+}
+
+void Setting::set(Settings &settings, std::string_view text) const {
+    if (!parse(settings, trimmed(text)))
+        throw UsageError(fmt::format("{} must be {}, not '{:.80}'", key, allowed, text));
+}
+
+std::span<const Setting> all_settings() {
+    return settings_table;
+}
+
+std::string normal_key(std::string_view key) {
+    std::string normal = lower_case(trimmed(key));
+    std::ranges::replace(normal, '_', '-');
+    return normal;
+}
+
+const Setting &find_setting(std::string_view key) {
+    const std::string wanted = normal_key(key);
+    std::string known;
+    for (const Setting &setting : settings_table) {
+        if (setting.key == wanted)
+            return setting;
+        known += fmt::format("{}{}", known.empty() ? "" : ", ", setting.key);
+    }
+    throw UsageError(fmt::format("there is no setting '{:.80}'; the settings are {}", key, known));
+}
+
+std::string filter_name(std::string_view name) {
+    if (!is_filter_name(name) || lower_case(name) == all_traffic)
+        throw UsageError(fmt::format("'{:.80}' cannot name a filter: use 1 to {} ASCII characters, beginning with a "
+                                     "letter, with no space, quote or backslash, and not 'all'",
+                                     name, longest_filter_name));
+    return lower_case(name);
+}
+
+void set_rule_field(FilterRule &rule, std::string_view field, std::string_view text) {
+    const std::string key = normal_key(field);
+    const auto parse_id = [&](auto &id, std::uint64_t least, std::uint64_t most) {
+        if (!parse_in_range(id.emplace(), trimmed(text), least, most))
+            throw UsageError(fmt::format("{} must be {} to {}, not '{:.80}'", key, least, most, text));
+    };
+    if (key == "source")
+        rule.source = Prefix::parse(text);
+    else if (key == "destination")
+        rule.destination = Prefix::parse(text);
+    else if (key == "vlan")
+        parse_id(rule.vlan, 1, 4094);
+    else if (key == "vni")
+        parse_id(rule.vni, 0, 0xffffff);
+    else
+        throw UsageError(fmt::format("a rule has source, destination, vlan and vni, but no '{:.80}'", field));
+}
+
+} // namespace rocetop

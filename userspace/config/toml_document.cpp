@@ -1,0 +1,49 @@
+#include "config/toml_document.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+namespace rocetop {
+namespace {
+
+constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+} // namespace
+
+TomlDocument::TomlDocument(std::string text, std::string name) : text_(std::move(text)), name_(std::move(name)) {
+    if (text_.find('\0') != std::string::npos)
+        fail(1, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
+    try {
+        root_ = toml::parse(text_);
+    } catch (const toml::parse_error &error) {
+        const toml::source_index line = error.source().begin.line;
+        const std::size_t start = start_of_line(line);
+        fail(line, fmt::format("'{:.80}' is not valid TOML ({}); words need quotes, as in mode = \"single\"",
+                               trimmed(std::string_view(text_).substr(start, start_of_line(line + 1) - start)),
+                               error.description()));
+    }
+}
+
+std::size_t TomlDocument::start_of_line(toml::source_index line) const {
+    std::size_t offset = text_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+    for (; line > 1 && offset < text_.size(); line--)
+        offset = std::min(text_.find('\n', offset), text_.size() - 1) + 1;
+    return offset;
+}
+
+// Columns count code points.
+std::size_t TomlDocument::offset_of(toml::source_position position) const {
+    std::size_t offset = start_of_line(position.line);
+    for (toml::source_index column = 1; column < position.column && offset < text_.size(); column++)
+        while (++offset < text_.size() && (text_[offset] & 0xc0) == 0x80) {
+        }
+    return offset;
+}
+
+void TomlDocument::fail(toml::source_index line, std::string_view message) const {
+    throw Error(fmt::format("{}, line {}: {}", name_, line, message));
+}
+
+} // namespace rocetop

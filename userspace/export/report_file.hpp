@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/fd.hpp"
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace rocetop {
+
+// The file, pipe or standard output ("-") that records are appended to, one line each.
+class ReportFile {
+public:
+    explicit ReportFile(const std::string &path);
+
+    // Cuts off a record that was half written, and gives the last whole one's sequence number if it is of `stream`.
+    // A pipe keeps no past, so after a crash its reader may get records twice.
+    std::optional<std::uint64_t> resume(std::uint64_t stream);
+
+    // False if `stop` was set while the reader took nothing.
+    bool append(std::string_view lines, const std::atomic<bool> &stop);
+
+private:
+    std::string name_;
+    Fd file_;
+    bool is_regular_ = false;
+    bool is_ours_;
+};
+
+} // namespace rocetop

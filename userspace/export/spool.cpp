@@ -1,0 +1,90 @@
+#include "export/spool.hpp"
+
+#include <algorithm>
+
+namespace rocetop {
+namespace {
+
+constexpr std::size_t batch = 256;
+// The most that a sink may hold up one sweep.
+constexpr Nanos longest_wait = std::chrono::seconds(3);
+
+} // namespace
+
+Spool::Spool(const std::filesystem::path &file, std::uint64_t published)
+    : memory_(Mapping::of_file(file, sizeof(Header) + capacity * sizeof(Record))), published_(published) {
+    if (!header().in_use)
+        header() = {.settled = published, .written = 0, .dropped = 0, .in_use = true};
+}
+
+Record &Spool::place_of(std::uint64_t sequence) const {
+    return reinterpret_cast<Record *>(&header() + 1)[sequence % capacity];
+}
+
+void Spool::put(const Record &record) {
+    std::unique_lock lock(mutex_);
+    published_ = record.sequence - 1;
+    const auto has_room = [&] { return record.sequence - header().settled <= capacity; };
+    if (record.sequence % batch == 0 || !has_room())
+        changed_.notify_all();
+    if (!has_room() && !failing_) {
+        const Nanos began = monotonic_now();
+        failing_ = !changed_.wait_for(lock, longest_wait - waited_, [&] { return has_room() || failing_; }) || failing_;
+        waited_ += monotonic_now() - began;
+    }
+    for (; !has_room(); header().settled++)
+        header().dropped++;
+    place_of(record.sequence) = record;
+}
+
+void Spool::publish(std::uint64_t sequence) {
+    const std::lock_guard lock(mutex_);
+    published_ = sequence;
+    waited_ = {};
+    changed_.notify_all();
+}
+
+void Spool::wait_until_empty(Nanos patience) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, patience, [&] { return header().settled >= published_ || failing_; });
+}
+
+std::vector<Record> Spool::peek(Nanos patience) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, patience, [&] { return header().settled < published_; });
+    std::vector<Record> records;
+    for (std::uint64_t sequence = header().settled + 1; sequence <= published_ && records.size() < batch; sequence++)
+        records.push_back(place_of(sequence));
+    return records;
+}
+
+void Spool::settle(std::uint64_t from, std::uint64_t through) {
+    const std::lock_guard lock(mutex_);
+    Header &state = header();
+    // Any that were overwritten while the sink held them got out after all.
+    state.dropped -= std::min(state.settled, through) - from;
+    state.written += through - from;
+    state.settled = std::max(state.settled, through);
+    failing_ = false;
+    changed_.notify_all();
+}
+
+void Spool::skip_through(std::uint64_t sequence) {
+    const std::lock_guard lock(mutex_);
+    Header &state = header();
+    if (sequence > state.settled && sequence <= published_)
+        state.written += sequence - std::exchange(state.settled, sequence);
+}
+
+void Spool::set_failing(bool failing) {
+    const std::lock_guard lock(mutex_);
+    failing_ = failing;
+    changed_.notify_all();
+}
+
+Spool::Progress Spool::progress() const {
+    const std::lock_guard lock(mutex_);
+    return {header().written, published_ - header().settled, header().dropped};
+}
+
+} // namespace rocetop

@@ -1,0 +1,170 @@
+// The commands that start, stop, attach and ask after the daemon.
+#include "attach/interface.hpp"
+#include "attach/remains.hpp"
+#include "base/text.hpp"
+#include "control/client.hpp"
+#include "rocectl/commands.hpp"
+#include "rocectl/json_report.hpp"
+#include "rocectl/launch.hpp"
+#include "view/text_table.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+
+namespace rocetop {
+namespace {
+
+using nlohmann::json;
+
+const std::vector<ColumnInfo> &interface_columns() {
+    static const std::vector<ColumnInfo> columns = {{"name", "Interface", Kind::label},
+                                                    {"state", "State", Kind::label},
+                                                    {"hook", "Incoming", Kind::label},
+                                                    {"egress_hook", "Outgoing", Kind::label},
+                                                    {"note", "Note", Kind::label}};
+    return columns;
+}
+
+void require_root(std::string_view action) {
+    if (::geteuid() != 0)
+        throw Error(fmt::format("permission denied: {} needs root; use sudo", action));
+}
+
+void shut_down(const Context &context) {
+    const json result = context.call({{"command", "shutdown"}});
+    if (const std::uint64_t unwritten = result.at("unwritten"); unwritten != 0)
+        tell(fmt::format("warning: {} records could not be written to the report file, and are lost", unwritten));
+    wait_for_exit(result.at("pid"));
+}
+
+// A daemon is started for the moment, to report what the programs counted since the last one died.
+void clean_up_after_daemon(const Context &context) {
+    require_root("removing the programs");
+    if (!has_remains(context.places))
+        return;
+    try {
+        if (std::filesystem::exists(context.places.pin_dir)) {
+            ensure_daemon(context.places);
+            shut_down(context);
+            return;
+        }
+    } catch (const Error &error) {
+        tell(fmt::format("warning: what was counted since the last report is lost: {}", error.what()));
+    }
+    remove_remains(context.places);
+}
+
+void print_status(const json &status) {
+    const auto line = [](std::string_view label, std::string_view value) {
+        print_wrapped(std::cout, fmt::format("{:<12} {}", label, printable(value)), output_width());
+    };
+    std::string reasons;
+    for (const auto &[reason, packets] : status["not_counted"].items())
+        if (packets != 0)
+            reasons += fmt::format("{}{} {}", reasons.empty() ? "" : ", ", packets.dump(), reason);
+    const double used = status["table"]["used"];
+    const double capacity = status["table"]["capacity"];
+
+    line("roced", fmt::format("{}, pid {}", status["version"].get<std::string>(), status["pid"].dump()));
+    line("Mode", status["mode"].get<std::string>());
+    line("Filter", status["filter"].get<std::string>());
+    line("Table", fmt::format("{:.0f} of {:.0f} flows ({:.1f}%)", used, capacity, 100 * used / capacity));
+    line("Received", status["received_packets"].dump() + " packets");
+    line("Not counted", reasons.empty() ? "none" : reasons);
+
+    std::cout << '\n';
+    if (status["interfaces"].empty())
+        std::cout << "No interface is attached.\n";
+    else
+        print_objects(status["interfaces"], interface_columns(), Format::table);
+    std::cout << '\n';
+    if (status["sinks"].empty())
+        std::cout << "Records go to no sink; see report-file in rocectl config show.\n";
+    else
+        print_objects(status["sinks"],
+                      {{"name", "Sink", Kind::label},
+                       {"target", "Target", Kind::label},
+                       {"state", "State", Kind::label},
+                       {"written", "Written"},
+                       {"pending", "Pending"},
+                       {"dropped", "Dropped"}},
+                      Format::table);
+    for (const json &warning : status["warnings"])
+        print_wrapped(std::cout << '\n', "Warning: " + printable(warning.get<std::string>()), output_width());
+}
+
+} // namespace
+
+void run_attach(Context &context, const std::vector<std::string> &interfaces, const std::string &hook) {
+    context.require_live("attach");
+    require_root("attaching");
+    for (const std::string &name : interfaces)
+        find_interface(name);
+    if (ensure_daemon(context.places)) {
+        const json status = context.call({{"command", "status"}});
+        tell(fmt::format("started roced, pid {}", status["pid"].dump()));
+        for (const json &warning : status["warnings"])
+            tell("warning: " + warning.get<std::string>());
+    }
+
+    json attached = json::array();
+    for (const std::string &name : interfaces) {
+        attached.push_back(context.call({{"command", "attach"},
+                                         {"interface", name},
+                                         {"hook", hook},
+                                         {"sysfs", std::filesystem::absolute(context.sysfs).string()},
+                                         {"namespace", network_namespace()}})["interface"]);
+        const json &now = attached.back();
+        if (context.format == Format::table)
+            std::cout << printable(fmt::format("{}: attached with {} for incoming frames and {} for outgoing{}",
+                                               now["name"].get<std::string>(), now["hook"].get<std::string>(),
+                                               now["egress_hook"].get<std::string>(),
+                                               now["note"].is_null() ? "" : "; " + now["note"].get<std::string>()))
+                      << '\n';
+    }
+    if (context.format == Format::json)
+        print_json({{"interfaces", attached}});
+    else if (context.format == Format::csv)
+        print_objects(attached, interface_columns(), Format::csv);
+}
+
+void run_detach(Context &context, const std::vector<std::string> &interfaces) {
+    context.require_live("detach");
+    try {
+        context.call({{"command", "detach"}, {"interfaces", interfaces}});
+    } catch (const DaemonAbsent &) {
+        if (!interfaces.empty())
+            throw Error("roced is not running; rocectl detach --all works without it");
+        clean_up_after_daemon(context);
+    }
+}
+
+void run_shutdown(Context &context) {
+    context.require_live("shutdown");
+    try {
+        shut_down(context);
+    } catch (const DaemonAbsent &) {
+        clean_up_after_daemon(context);
+        tell("roced was not running");
+    }
+}
+
+void run_reset(Context &context) {
+    context.require_live("reset");
+    context.call({{"command", "reset"}});
+}
+
+void run_status(Context &context) {
+    context.require_live("status");
+    const json status = context.call({{"command", "status"}});
+    if (context.format == Format::json)
+        print_json(status);
+    else if (context.format == Format::csv)
+        print_objects(status["interfaces"], interface_columns(), Format::csv);
+    else
+        print_status(status);
+}
+
+} // namespace rocetop

@@ -1,0 +1,155 @@
+#include "base/error.hpp"
+#include "config/config_edit.hpp"
+#include "rocectl/commands.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+namespace rocetop {
+namespace {
+
+constexpr const char *examples = R"(Examples:
+  sudo rocectl attach eth0
+  sudo rocectl cache --source 192.0.2.1
+  sudo rocectl cache --sort naks --limit 10
+  rocectl --read trace.pcapng cache --format json)";
+
+// Options that a callback needs after parsing are kept alive by it.
+template <typename Options, typename Run>
+Options &with_options(CLI::App &command, Run run) {
+    const auto options = std::make_shared<Options>();
+    command.callback([options, run] { run(*options); });
+    return *options;
+}
+
+template <typename Choice, typename Target>
+CLI::Option *add_choice(CLI::App &app, const std::string &name, Target &target,
+                        const std::map<std::string, Choice> &choices, const std::string &help) {
+    return app
+        .add_option_function<std::string>(
+            name, [&target, choices](const std::string &word) { target = choices.at(word); }, help)
+        ->transform(CLI::IsMember(choices, CLI::ignore_case));
+}
+
+void add_global_options(CLI::App &app, Context &context) {
+    app.add_option("-r,--read", context.capture, "Read a pcap or pcapng file, not the daemon; - is standard input")
+        ->type_name("FILE");
+    add_choice<Format>(app, "--format", context.format,
+                       {{"table", Format::table}, {"json", Format::json}, {"csv", Format::csv}},
+                       "How to print results");
+    add_choice<Mode>(app, "--mode", context.mode, {{"bidir", Mode::bidir}, {"single", Mode::single}},
+                     "With --read: sessions, or flows of one direction");
+    app.add_option("--sysfs", context.sysfs, "A directory that stands for /sys")
+        ->type_name("DIR")
+        ->check(CLI::ExistingDirectory.description(""));
+    app.add_flag("-y,--yes", context.yes, "Answer yes to questions");
+}
+
+void add_selection(CLI::App &command, SelectionOptions &options) {
+    command.add_option("--source", options.source, "Only sessions of these clients")->type_name("IP[/LEN]");
+    command.add_option("--destination", options.destination, "Only sessions of these servers")->type_name("IP[/LEN]");
+    command.add_option("--qp", options.qp, "Only sessions with this QP at either end")->check(CLI::Range(0, 0xffffff));
+    command.add_option("--vlan", options.vlan, "Only sessions on this VLAN")->check(CLI::Range(1, 4094));
+}
+
+void add_table_commands(CLI::App &app, Context &context) {
+    CLI::App &cache = *app.add_subcommand("cache", "List sessions, or flows in single mode");
+    auto &options = with_options<CacheOptions>(cache, [&](const CacheOptions &o) { run_cache(context, o); });
+    add_selection(cache, options.selection);
+    cache.add_option("--sort", options.sort, "Order by this column: amounts from the highest")->type_name("COLUMN");
+    cache.add_flag("--reverse", options.reverse, "Turn the order round");
+    cache.add_option("--limit", options.limit, "List no more than this many")->check(CLI::Range(0, 1'000'000'000));
+    cache.add_option("--columns", options.columns, "Show these columns, separated by commas")
+        ->delimiter(',')
+        ->type_name("COLUMN");
+    cache.add_flag("--list-columns", options.list_columns, "Name all columns");
+
+    app.add_subcommand("statistics", "Count packets, sessions and pause frames")->callback([&] {
+        run_statistics(context);
+    });
+}
+
+void add_daemon_commands(CLI::App &app, Context &context) {
+    struct Interfaces {
+        std::vector<std::string> names;
+        std::string hook = "auto";
+    };
+    CLI::App &attach = *app.add_subcommand("attach", "Account the traffic of interfaces; starts roced if none runs");
+    auto &attaching =
+        with_options<Interfaces>(attach, [&](const Interfaces &o) { run_attach(context, o.names, o.hook); });
+    attach.add_option("IFACE", attaching.names, "Ethernet interfaces")->required();
+    attach.add_option("--hook", attaching.hook, "Where to see incoming frames; outgoing ones are always seen at tc")
+        ->transform(CLI::IsMember({"auto", "xdp", "xdp-generic", "tc"}, CLI::ignore_case));
+
+    CLI::App &detach = *app.add_subcommand("detach", "Stop accounting on interfaces");
+    auto &detaching = with_options<Interfaces>(detach, [&](const Interfaces &o) { run_detach(context, o.names); });
+    detach.add_option("IFACE", detaching.names, "Attached interfaces");
+    detach.add_flag("--all")->description("All of them, also if roced is dead");
+    detach.require_option(1);
+
+    app.add_subcommand("status", "Show interfaces, the table's use and the sinks")->callback([&] {
+        run_status(context);
+    });
+    app.add_subcommand("reset", "Clear the statistics; live sessions stay")->callback([&] { run_reset(context); });
+    app.add_subcommand("shutdown", "Detach, report every session, and stop roced")->callback([&] {
+        run_shutdown(context);
+    });
+}
+
+ConfigEdit &add_edit(CLI::App &command, Context &context, ConfigEdit::Action action, const std::string &subject) {
+    auto &edit = with_options<ConfigEdit>(command, [&](const ConfigEdit &e) { run_config_edit(context, e); });
+    edit.action = action;
+    command.add_option(subject, edit.key)->required();
+    return edit;
+}
+
+void add_config_commands(CLI::App &app, Context &context) {
+    using Action = ConfigEdit::Action;
+    CLI::App &config = *app.add_subcommand("config", "Show and change the settings")->require_subcommand(1);
+    config.add_subcommand("show", "List every setting with its range")->callback([&] { run_config_show(context); });
+    CLI::App &set = *config.add_subcommand("set", "Change a setting, at once and for good");
+    set.add_option("VALUE", add_edit(set, context, Action::set, "KEY").value)->required();
+    add_edit(*config.add_subcommand("unset", "Put a setting back to its default"), context, Action::unset, "KEY");
+
+    CLI::App &filter =
+        *app.add_subcommand("filter", "Define filters; config set filter NAME chooses one")->require_subcommand(1);
+    filter.add_subcommand("list", "List every filter's rules")->callback([&] { run_filter_list(context); });
+    CLI::App &add = *filter.add_subcommand("add", "Add a rule to a filter, which is made if need be");
+    auto &rule = add_edit(add, context, Action::add_rule, "NAME").rule;
+    for (const std::string field : {"source", "destination", "vlan", "vni"})
+        add.add_option_function<std::string>(
+               "--" + field, [&rule, field](const std::string &value) { rule[field] = value; }, "Match this " + field)
+            ->type_name(field.starts_with('v') ? "N" : "IP[/LEN]");
+    add_edit(*filter.add_subcommand("remove", "Remove a filter"), context, Action::remove_filter, "NAME");
+}
+
+int rocectl(int argc, char **argv) {
+    Context context;
+    CLI::App app("Passive RDMA flow accounting: attach, configure, and print tables.", "rocectl");
+    app.fallthrough()->require_subcommand(0, 1)->footer(examples);
+    app.set_version_flag("--version", "rocectl " ROCETOP_VERSION);
+    add_global_options(app, context);
+    add_daemon_commands(app, context);
+    add_table_commands(app, context);
+    add_config_commands(app, context);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError &error) {
+        throw UsageError(std::string(error.what()) + "; see rocectl --help");
+    }
+    if (app.get_subcommands().empty())
+        throw UsageError("name a command, such as cache or attach; see rocectl --help");
+    if (!std::cout.flush())
+        throw SystemError("cannot write to standard output");
+    return context.exit_code;
+}
+
+} // namespace
+} // namespace rocetop
+
+int main(int argc, char **argv) {
+    return rocetop::run_main("rocectl", [&] { return rocetop::rocectl(argc, argv); });
+}

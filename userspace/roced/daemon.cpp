@@ -1,0 +1,155 @@
+#include "roced/daemon.hpp"
+
+#include "attach/remains.hpp"
+#include "base/text.hpp"
+#include "config/config_file.hpp"
+#include "export/report_file.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace rocetop {
+
+Daemon::Daemon(const Places &places)
+    : places_(places), lock_(lock_run_dir(places)), settings_(load_config(places.config_file())),
+      pins_(claim_pins_if_present(places)), attachments_(places.attachment_list(), pins_.links()),
+      accounting_(pins_, places.run_dir, settings_.max_flows,
+                  [this](std::uint32_t ifindex) {
+                      const std::string name = attachments_.name_of(ifindex);
+                      return name.empty() ? numbered_interface(ifindex) : InterfaceName(name);
+                  }),
+      reports_(accounting_.books_dir(), accounting_.journal()) {
+    attachments_.check_links();
+    if (accounting_.replaced_other_layout())
+        spdlog::warn("{}", warnings_["layout"] = "the pinned maps had the layout of another version and were replaced, "
+                                                 "so sessions and statistics started afresh");
+    if (accounting_.took_over())
+        spdlog::info("took over {} flows", accounting_.table().used());
+
+    reports_.direct_to(settings_.report_file);
+    configure();
+    if (!attachments_.entries().empty())
+        accounting_.pin();
+    screen();
+    follow_interfaces();
+    finish_move();
+    attempt("settings", [this] { apply(settings_); });
+    unpin_if_unused();
+}
+
+// For work that nobody waits on: a failure is logged once, and shown until the work succeeds.
+void Daemon::attempt(const std::string &topic, const std::function<void()> &work) {
+    try {
+        work();
+        warnings_.erase(topic);
+    } catch (const std::exception &error) {
+        if (std::exchange(warnings_[topic], error.what()) != error.what())
+            spdlog::error("{}", printable(error.what()));
+    }
+}
+
+void Daemon::tick() {
+    accounting_.follow_wall_clock();
+    finish_move();
+    if (!accounting_.is_moving())
+        attempt("sweep", [this] { tracker().sweep(); });
+    reports_.publish();
+}
+
+void Daemon::redirect(const Programs &programs) {
+    attachments_.reconcile(programs, [](const std::string &event) { spdlog::info("{}", printable(event)); });
+}
+
+void Daemon::follow_interfaces() {
+    attempt("interfaces", [this] { redirect(accounting_.table().programs()); });
+}
+
+void Daemon::finish_move() {
+    attempt("move", [this] { accounting_.finish_move([this](const Programs &programs) { redirect(programs); }); });
+}
+
+void Daemon::reload() {
+    attempt("settings", [this] {
+        const std::string report_file = settings_.report_file;
+        apply(load_config(places_.config_file()));
+        if (settings_.report_file == report_file)
+            reports_.direct_to(report_file);
+        spdlog::info("reloaded {}", places_.config_file().string());
+    });
+}
+
+void Daemon::configure() {
+    accounting_.configure(settings_.policy, reports_.hook());
+}
+
+void Daemon::screen() {
+    accounting_.table().set_mode(settings_.policy.mode);
+    accounting_.table().set_filter(settings_.rules());
+    if (!accounting_.is_moving())
+        attempt("sweep", [this] { tracker().end_unadmitted(); });
+}
+
+void Daemon::apply(const Settings &settings) {
+    const bool new_file = settings.report_file != settings_.report_file;
+    const bool new_screen =
+        settings.policy.mode != settings_.policy.mode || !std::ranges::equal(settings.rules(), settings_.rules());
+    if (new_file && !settings.report_file.empty())
+        const ReportFile can_be_opened(settings.report_file);
+    if (settings.max_flows != accounting_.table().capacity()) {
+        accounting_.begin_move(settings.max_flows);
+        configure();
+        finish_move();
+    }
+    if (new_file)
+        reports_.direct_to(settings.report_file);
+    settings_ = settings;
+    warnings_.erase("settings");
+    configure();
+    if (new_screen)
+        screen();
+    reports_.publish();
+}
+
+std::optional<std::string> Daemon::attach(const AttachRequest &request) {
+    try {
+        accounting_.pin();
+        auto question = attachments_.attach(request, accounting_.table().programs());
+        unpin_if_unused();
+        return question;
+    } catch (const std::exception &) {
+        unpin_if_unused();
+        throw;
+    }
+}
+
+void Daemon::detach(const std::vector<std::string> &names) {
+    for (const std::string &name : names)
+        attachments_.find(name);
+    for (const std::string &name : names)
+        attachments_.detach(name);
+    if (names.empty())
+        attachments_.detach_all();
+    unpin_if_unused();
+}
+
+// With nothing attached there is nothing for a successor to carry on, once what was counted is reported.
+void Daemon::unpin_if_unused() {
+    if (!attachments_.entries().empty() || !pins_.claimed())
+        return;
+    accounting_.table().wait_for_programs();
+    attempt("sweep", [this] { tracker().flush(); });
+    reports_.drain();
+    pins_.clear();
+}
+
+std::uint64_t Daemon::shut_down() {
+    attachments_.detach_all();
+    attempt("sweep", [this] { tracker().end_all(ReportReason::shutdown); });
+    const std::uint64_t unwritten = reports_.drain();
+    pins_.clear();
+    remove_run_files(places_);
+    lock_ = Fd();
+    shut_down_ = true;
+    return unwritten;
+}
+
+} // namespace rocetop

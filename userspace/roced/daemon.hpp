@@ -1,0 +1,66 @@
+#pragma once
+
+#include "attach/attachments.hpp"
+#include "base/places.hpp"
+#include "config/settings.hpp"
+#include "roced/accounting.hpp"
+#include "roced/reports.hpp"
+
+#include <map>
+
+namespace rocetop {
+
+// Everything that roced owns, and what can be done with it. One thread at a time.
+//
+// Destroying it leaves the programs attached and counting, for the next one. shut_down() removes them.
+class Daemon {
+public:
+    explicit Daemon(const Places &places);
+
+    // Every second.
+    void tick();
+    void follow_interfaces();
+    // Reads the configuration file again. If it is bad, that is a warning and nothing changes.
+    void reload();
+    // Throws, with nothing changed, if it cannot.
+    void apply(const Settings &settings);
+
+    // Gives a question if the request needs consent that it lacks.
+    std::optional<std::string> attach(const AttachRequest &request);
+    // With no names, all.
+    void detach(const std::vector<std::string> &names);
+
+    // Each gives the number of records that no sink has taken.
+    std::uint64_t prepare_to_exit() { return reports_.drain(); }
+    std::uint64_t shut_down();
+    bool is_shut_down() const { return shut_down_; }
+
+    const Places &places() const { return places_; }
+    const Settings &settings() const { return settings_; }
+    const Attachments &attachments() const { return attachments_; }
+    const Accounting &accounting() const { return accounting_; }
+    const Reports &reports() const { return reports_; }
+    Tracker &tracker() const { return accounting_.tracker(); }
+    // What is wrong, by topic, beyond what the parts above can say.
+    const std::map<std::string, std::string> &warnings() const { return warnings_; }
+
+private:
+    void attempt(const std::string &topic, const std::function<void()> &work);
+    void redirect(const Programs &programs);
+    void finish_move();
+    void configure();
+    void screen();
+    void unpin_if_unused();
+
+    Places places_;
+    Fd lock_;
+    Settings settings_;
+    PinDirectory pins_;
+    Attachments attachments_;
+    Accounting accounting_;
+    Reports reports_;
+    std::map<std::string, std::string> warnings_;
+    bool shut_down_ = false;
+};
+
+} // namespace rocetop

@@ -1,0 +1,138 @@
+#include "roced/requests.hpp"
+
+#include "config/config_change.hpp"
+#include "control/access.hpp"
+#include "model/selection.hpp"
+#include "roced/status.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+
+namespace rocetop {
+namespace {
+
+using nlohmann::json;
+
+struct Call {
+    SharedDaemon &daemon;
+    const json &request;
+    const Caller &caller;
+};
+
+json overview(const Call &call) {
+    const Overview figures = call.daemon.with([](Daemon &daemon) { return daemon.tracker().overview(); });
+    call.caller.send<Statistics>(FrameKind::statistics, {&figures.statistics, 1});
+    call.caller.send<PauseCount>(FrameKind::pauses, figures.pauses);
+    call.caller.send<Refusal>(FrameKind::refusals, figures.refusals);
+    return json::object();
+}
+
+// A few sessions at a time, so that neither a large table nor a slow client holds up the daemon.
+json sessions(const Call &call) {
+    constexpr std::size_t at_a_time = 256;
+    const json &request = call.request;
+    const Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
+                                 Prefix::parse(request.at("destination").get<std::string>()),
+                                 request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
+                                 request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"])
+                                                          : std::nullopt};
+    SessionWalk walk;
+    std::optional<std::uint32_t> generation;
+    std::vector<Session> rows;
+    for (bool more = true; more; rows.clear()) {
+        more = call.daemon.with([&](Daemon &daemon) {
+            const std::uint32_t current = daemon.accounting().generation();
+            if (std::exchange(generation, current).value_or(current) != current)
+                throw Error("max-flows changed while the sessions were listed; try again");
+            return daemon.tracker().visit(walk, at_a_time, [&](const Session &session, SessionSlots) {
+                if (selection.contains(session))
+                    rows.push_back(session);
+            });
+        });
+        call.caller.send<Session>(FrameKind::sessions, rows);
+    }
+    return json::object();
+}
+
+json status(const Call &call) {
+    return call.daemon.with([](Daemon &daemon) { return status_of(daemon); });
+}
+
+json show_config(const Call &call) {
+    return call.daemon.with([](Daemon &daemon) { return json{{"settings", settings_to_json(daemon.settings())}}; });
+}
+
+json edit_config(const Call &call) {
+    return call.daemon.with([&](Daemon &daemon) -> json {
+        ConfigChange change(daemon.places().config_file(), call.request.at("edit"));
+        if (const auto question = change.question(daemon.settings()); question && !call.request.value("yes", false))
+            return {{"question", *question}};
+        daemon.apply(change.settings());
+        change.commit();
+        return json::object();
+    });
+}
+
+json attach(const Call &call) {
+    const json &request = call.request;
+    if (request.at("namespace") != network_namespace())
+        throw Error("roced runs in another network namespace; attach from there, or start one for this namespace with "
+                    "its own ROCETOP_RUN_DIR and ROCETOP_PIN_DIR");
+    const AttachRequest wanted = {find_interface(request.at("interface")).name,
+                                  parse_hook_request(request.at("hook").get<std::string>()),
+                                  request.at("sysfs").get<std::string>(), request.value("yes", false)};
+    return call.daemon.with([&](Daemon &daemon) -> json {
+        daemon.follow_interfaces();
+        if (const auto question = daemon.attach(wanted))
+            return {{"question", *question}};
+        return {{"interface", status_of(daemon.attachments().find(wanted.name))}};
+    });
+}
+
+json detach(const Call &call) {
+    call.daemon.with([&](Daemon &daemon) { daemon.detach(call.request.at("interfaces")); });
+    return json::object();
+}
+
+json reset(const Call &call) {
+    call.daemon.with([](Daemon &daemon) { daemon.tracker().reset_statistics(); });
+    return json::object();
+}
+
+json shutdown(const Call &call) {
+    const std::uint64_t unwritten = call.daemon.with([](Daemon &daemon) { return daemon.shut_down(); });
+    ::kill(::getpid(), SIGTERM); // wakes the main loop, which lets this reply finish
+    return {{"pid", ::getpid()}, {"unwritten", unwritten}};
+}
+
+struct Command {
+    json (*run)(const Call &);
+    Access needs;
+};
+
+} // namespace
+
+json answer(SharedDaemon &daemon, const json &request, const Caller &caller) {
+    static const std::map<std::string, Command> commands = {
+        {"overview", {overview, Access::read}},
+        {"sessions", {sessions, Access::read}},
+        {"status", {status, Access::read}},
+        {"show-config", {show_config, Access::read}},
+        {"edit-config", {edit_config, Access::admin}},
+        {"attach", {attach, Access::admin}},
+        {"detach", {detach, Access::admin}},
+        {"reset", {reset, Access::admin}},
+        {"shutdown", {shutdown, Access::admin}},
+    };
+    const auto command = commands.find(request.value("command", ""));
+    if (command == commands.end())
+        throw Error("roced does not know this command");
+    if (command->second.needs == Access::admin && !caller.is_admin())
+        throw Error(
+            fmt::format("permission denied: group {} may only read, and changes need root; use sudo", reader_group));
+    return command->second.run({daemon, request, caller});
+}
+
+} // namespace rocetop
