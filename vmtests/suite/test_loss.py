@@ -37,7 +37,8 @@ class Loss(FabricCase):
         (session,) = seen.sessions
 
         payload = session["d2s" if operation == "read" else "s2d"]
-        first_sightings = payload["packets"] - payload["retransmitted_packets"]
+        # Read responses share their direction with the NAKs.
+        first_sightings = payload["packets"] - payload["naks"] - payload["retransmitted_packets"]
         self.assertEqual(first_sightings, transfer.payload_packets, payload)
 
         naks = seen.server["out_of_seq_request"]
