@@ -19,6 +19,7 @@ SUBPROGRAM int catch_up(__u32 slot, const struct flow *responder) {
         return 0;
     flow->connection.peer_qp = responder->key.dst_qp;
     flow->exchange.doubter = 0;
+    flow->contested = false;
     if (!(flow->flags & FLOW_HAS_REQUESTS))
         return 0;
 

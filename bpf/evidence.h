@@ -91,10 +91,15 @@ INLINE bool decided_by_port(struct evidence *evidence, const struct search *on_p
     const __u32 fitting = on_port->unpaired.flows + on_port->paired.flows;
     if (on_port->incomplete)
         return false;
-    if ((fitting == 1 || on_port->exhaustive) && conclude(evidence, sole(&on_port->by_rule), STRENGTH_RULE)) {
-        if (!habit->rule_port)
-            habit->rule_port = port;
-        return true;
+    if (fitting == 1 || (fitting && on_port->exhaustive)) {
+        const __s32 score = habit->rule_score + (on_port->by_rule.flows ? 1 : -1);
+        if (score >= -VOTE_AGAINST && score <= VOTE_LIMIT)
+            habit->rule_score = score;
+        if (conclude(evidence, sole(&on_port->by_rule), STRENGTH_RULE)) {
+            if (!habit->rule_port)
+                habit->rule_port = port;
+            return true;
+        }
     }
     if (habit->symmetry > PROVISIONAL_PAIRINGS && conclude(evidence, sole(&on_port->unpaired), STRENGTH_PORT))
         return true;
@@ -110,10 +115,10 @@ SUBPROGRAM int weigh(__u32 slot, const struct packet *response, struct evidence 
     if (!habit)
         return 0;
 
-    /* Among many flows on one fixed port, some follow the rule by chance. Trust it once it has held on another. */
+    /* Among many flows on one port, some follow the rule by chance. Trust it while it holds on other ports. */
     const __u16 port = response->marks.as.udp_src_port;
     struct search on_port = {.responder = slot, .same_port_only = true};
-    on_port.exhaustive = habit->rule_port && habit->rule_port != port;
+    on_port.exhaustive = habit->rule_score > 0 && habit->rule_port != port;
     search_group(response, &on_port, GROUP_BY_PORT, port);
     evidence->rivals = evidence->rivals_on_port = on_port.unpaired.flows + on_port.paired.flows;
     if (evidence->rivals_on_port)

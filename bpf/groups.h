@@ -36,6 +36,18 @@ INLINE struct seat *seat_at(__u32 home, __u32 distance) {
     return array_at(seats, (home + distance) & DIMENSIONS.seat_mask);
 }
 
+INLINE __u32 members_of(__u32 home) {
+    const struct seat *seat = seat_at(home, 0);
+    return seat ? READ_ONCE(seat->members) : 0;
+}
+
+/* The slot in a seat, if it is there for this home; else 0. */
+INLINE __u32 member_at(__u32 home, __u32 distance) {
+    const struct seat *seat = seat_at(home, distance);
+    const __u32 occupant = seat ? READ_ONCE(seat->occupant) : 0;
+    return occupant >> SLOT_BITS == distance ? occupant & SLOT_MASK : 0;
+}
+
 INLINE __u32 ticket_home(__u32 ticket) {
     return (ticket & ~TICKET_VALID) >> DISTANCE_BITS;
 }

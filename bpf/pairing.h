@@ -1,6 +1,7 @@
 /* Pairing by PSN: making a pair from a response, and undoing one that responses contradict. */
 #pragma once
 
+#include "contest.h"
 #include "evidence.h"
 
 enum {
@@ -87,7 +88,7 @@ INLINE bool answers_new_connection(const struct flow *responder, const struct fl
         same_port(responder, peer) && !responder->counters.port_changes)
         return true;
     if (!(responder->flags & FLOW_HAS_ANSWERS))
-        return !(peer->flags & FLOW_HAS_REQUESTS);
+        return !(peer->flags & FLOW_HAS_REQUESTS) && !is_young(responder);
     const __s32 jump = psn_ahead(response->psn, responder->answered);
     return jump > NEW_CONNECTION_PSNS || -jump > NEW_CONNECTION_PSNS + read_reach(peer);
 }
@@ -99,9 +100,13 @@ SUBPROGRAM int review_response(__u32 slot, const struct packet *response) {
         return false;
     struct evidence evidence = {0};
     weigh(slot, response, &evidence);
+    if (!responder->peer && evidence.strength != STRENGTH_RULE && is_young(responder) && contest(response))
+        return false;
     if (settle_provisional(response))
         weigh(slot, response, &evidence);
     struct flow *candidate = flow_at(evidence.slot);
+    if (candidate && evidence.strength != STRENGTH_RULE && answers_contested_psn(candidate, response))
+        candidate = NULL;
 
     struct flow *peer = peer_of(responder, slot);
     if (peer) {

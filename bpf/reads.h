@@ -80,32 +80,48 @@ INLINE bool reads_used(const struct flow *requester, __u32 from, __u32 count) {
     return false;
 }
 
-/* The span of the open read that best explains a request `step` PSNs after its start. */
-SUBPROGRAM __u32 guess_span(struct flow *flow, const struct packet *packet, __u32 step) {
+/* Raises the least possible MTU by a request `step` PSNs after the start of the open read. */
+SUBPROGRAM int bound_mtu(struct flow *flow, const struct packet *packet, __u32 step) {
     if (!flow || !packet)
-        return 1;
+        return 0;
     const __u32 length = flow->reads.open_length;
     const bool same_end = is_read_request(packet) && packet->detail == flow->reads.open_end;
-    __u32 span = packets_for(length, MAX_MTU_SHIFT);
+    __u32 least = MAX_MTU_SHIFT;
     for (__u32 shift = MAX_MTU_SHIFT; shift >= MIN_MTU_SHIFT; shift--) {
-        /* A retry from mid-range asks for the rest of the same buffer, which gives the MTU away. */
-        if (same_end && packet->payload + ((__u64)step << shift) == length) {
-            flow->connection.mtu_shift = (__u8)shift;
-            return packets_for(length, shift);
-        }
-        if (packets_for(length, shift) <= step)
-            span = packets_for(length, shift);
+        /* A retry from mid-range asks for the rest of the same buffer. So may that of a later read, at a larger MTU. */
+        const bool is_retry = same_end && packet->payload + ((__u64)step << shift) == length;
+        if (is_retry || packets_for(length, shift) <= step)
+            least = shift;
+        if (is_retry)
+            break;
     }
-    return span;
+    flow->least_mtu_shift = (__u8)greater(flow->least_mtu_shift, least);
+    return 0;
 }
 
+/*
+ * With the MTU still unknown, the read is given as many PSNs as it may have used. Those that it need not have used
+ * stay missing, since they may instead be requests that were lost on the way here.
+ */
 INLINE void close_open_read(struct flow *flow, __u32 slot, const struct packet *packet) {
     const __u32 start = flow->next - 1;
     const __s32 step = psn_ahead(packet->psn, start);
     const __u32 shift = mtu_shift_of(flow, slot);
     if (!shift && step <= 0)
         return;
-    flow->next = start + (shift ? packets_for(flow->reads.open_length, shift) : guess_span(flow, packet, (__u32)step));
+    if (!shift)
+        bound_mtu(flow, packet, (__u32)step);
+    const __u32 certain = start + packets_for(flow->reads.open_length, shift ? shift : MAX_MTU_SHIFT);
+    flow->next = shift ? certain : start + packets_for(flow->reads.open_length, flow->least_mtu_shift);
+    if (flow->next != certain) {
+        skip_psns(&flow->requests, certain, flow->next);
+        flow->guessed_psns = (__u16)lesser(flow->next - flow->requests.first, 0xffff);
+    }
     flow->flags &= (__u16)~FLOW_OPEN_READ;
     note_read(flow, start, flow->next);
+}
+
+/* Whether a read request that is behind the newest starts among the PSNs that another read was given. */
+INLINE bool retries_guessed_read(const struct flow *flow, const struct packet *packet, __u32 psn) {
+    return flow->guessed_psns && is_read_request(packet) && reads_used(flow, psn, 1);
 }

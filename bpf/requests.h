@@ -82,7 +82,11 @@ SUBPROGRAM int place_request(__u32 slot, const struct packet *packet) {
         place_new_request(flow, packet, psn, span);
         return true;
     }
+    if (retries_guessed_read(flow, packet, psn))
+        fill_psns(&flow->requests, psn, psn + 1);
     const bool fresh = place_behind(flow, &flow->requests, psn, greater(span, 1));
+    if (fresh && precedes_window(&flow->requests, psn))
+        flow->lead = (__u8)greater(flow->lead, flow->requests.first - psn);
     if (fresh && packet->traits & OP_FETCHES)
         flow->flags |= FLOW_HAS_READS;
     if (is_reliable(packet))

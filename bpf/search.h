@@ -25,7 +25,7 @@ INLINE bool explains(const struct flow *requester, const struct packet *response
     const __u32 furthest = furthest_psn(requester);
     const __u32 psn = psn_unwrap(response->psn, furthest);
     /* A NAK may ask for a packet that was lost before it reached us, and before the first that did. */
-    const __u32 allowance = is_refusal(response) ? WINDOW_PSNS : 0;
+    const __u32 allowance = is_refusal(response) ? WINDOW_PSNS : requester->lead;
     return (__s32)(psn - furthest) < 0 && !precedes_window(&requester->requests, psn + allowance) &&
            psn_ahead(requester->next, psn) <= (1 << PSN_GROUP_BITS) + read_reach(requester);
 }
@@ -83,22 +83,24 @@ struct walk {
 
 static long visit_seat(__u32 distance, void *state) {
     struct walk *walk = state;
-    const struct seat *seat = seat_at(walk->home, distance);
-    const __u32 occupant = seat ? READ_ONCE(seat->occupant) : 0;
-    if (!occupant || occupant >> SLOT_BITS != distance)
+    const __u32 slot = member_at(walk->home, distance);
+    if (!slot)
         return 0;
-    consider(occupant & SLOT_MASK, walk->response, walk->search);
+    consider(slot, walk->response, walk->search);
     return !--walk->unmet || (walk->search->unpaired.flows > 1 && !walk->search->exhaustive);
+}
+
+INLINE __u32 home_of_requesters(const struct packet *response, enum group_kind kind, __u32 value) {
+    const struct flow_key *key = &response->key;
+    return group_home(hash_hosts(&key->dst, &key->src, network_of(key)), kind, value);
 }
 
 /* Adds one group's members to the tallies. */
 SUBPROGRAM int search_group(const struct packet *response, struct search *search, __u32 kind, __u32 value) {
     if (!response || !search)
         return 0;
-    const struct flow_key *key = &response->key;
-    const __u32 home_index = group_home(hash_hosts(&key->dst, &key->src, network_of(key)), kind, value);
-    const struct seat *home = seat_at(home_index, 0);
-    struct walk walk = {response, search, home_index, home ? READ_ONCE(home->members) : 0};
+    const __u32 home = home_of_requesters(response, kind, value);
+    struct walk walk = {response, search, home, members_of(home)};
     if (walk.unmet && walk.unmet <= MAX_GROUP)
         repeat(UNSEATED, visit_seat, &walk);
     if (READ_ONCE(walk.unmet))

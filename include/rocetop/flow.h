@@ -156,8 +156,11 @@ struct flow {
     __u8 unpaired_timeouts; /* resends whose NAKs, if any, could not be attributed yet */
     __u8 closed;            /* by a CM disconnect, or by the reuse of its QP */
     __u16 rtt_generation;   /* counts the times its RTT figures were thrown away */
+    __u16 guessed_psns;     /* up to so far after the first request, a PSN that is missing may be a read's */
+    __u8 least_mtu_shift;   /* while the MTU is unknown: what the PSNs of reads show it to be at least */
+    __u8 lead;              /* how far before the first request a later one went back */
     __u8 adopted;           /* holds the counts of its twin in a table of another size */
-    __u8 padding[5];
+    __u8 contested;         /* PSNs up to exchange.acked no longer pair it */
 
     __u32 rtt_histogram[RTT_BUCKETS]; /* buckets wrap: readers subtract */
 };

@@ -48,7 +48,7 @@ struct habit {
     __s16 symmetry;  /* above 0: they use one port both ways */
     __u16 rule_port; /* a port that followed from its session's QP numbers */
     __u32 provisional[PROVISIONAL_PAIRINGS];
-    __u32 padding;
+    __s32 rule_score; /* above 0: their ports follow from QP numbers more often than not */
 };
 
 enum { MEMOS = 32768 };
