@@ -36,6 +36,11 @@ std::uint16_t linux_port(std::uint32_t qp, std::uint32_t other_qp) {
     return static_cast<std::uint16_t>(0xc000 | ((product & 0x3fff) ^ (product >> 14 & 0x3f)));
 }
 
+op::Operation piece_of(op::Operation first, bool starts, bool ends) {
+    const int only = first == op::read_first ? 3 : 4;
+    return static_cast<op::Operation>(first + (!starts ? 1 + int{ends} : ends ? only : 0));
+}
+
 Packet Sender::packet(op::Operation operation, std::uint32_t psn, std::uint32_t payload) const {
     Packet result = base;
     result.opcode = static_cast<std::uint8_t>((base.opcode & 0xe0) | operation);
@@ -70,14 +75,12 @@ Packet Sender::cnp() const {
 
 std::vector<Packet> Sender::message(op::Operation first, std::uint32_t psn, std::uint32_t length,
                                     std::uint32_t mtu) const {
-    const bool is_response = first == op::read_first;
     std::vector<Packet> packets;
     for (std::uint32_t offset = 0; offset < length || packets.empty(); offset += mtu) {
         const bool last = length - offset <= mtu;
-        const int step = offset > 0 ? 1 + int{last} : !last ? 0 : is_response ? 3 : 4; // Middle, Last, First, Only
-        packets.push_back(packet(static_cast<op::Operation>(first + step), psn++, std::min(mtu, length - offset)));
+        packets.push_back(packet(piece_of(first, offset == 0, last), psn++, std::min(mtu, length - offset)));
         packets.back().length = length;
-        packets.back().ack_request = last && !is_response;
+        packets.back().ack_request = last && first != op::read_first;
     }
     return packets;
 }

@@ -8,6 +8,9 @@ namespace rocetop::test {
 // The UDP source port that Linux gives a connection with no flow label.
 std::uint16_t linux_port(std::uint32_t qp, std::uint32_t other_qp);
 
+// The First, Middle, Last or Only that goes with `first`.
+op::Operation piece_of(op::Operation first, bool starts, bool ends);
+
 struct Sender {
     Packet base; // its opcode gives the service, and its src_qp this end's QP
 
