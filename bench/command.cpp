@@ -66,7 +66,8 @@ Words rocectl(const Words &arguments) {
 // A child's peak memory starts from its parent's, so GNU time, which is small, stands between.
 Usage run(const Words &command) {
     const std::filesystem::path peak = scratch() / "peak";
-    Words timed = {"time", "--format=%M", "--output=" + peak.string()};
+    Words timed = {"time",          "--format=%M", "--output=" + peak.string(), "timeout", "--foreground", "--verbose",
+                   "--signal=KILL", "120"};
     timed.insert(timed.end(), command.begin(), command.end());
 
     std::filesystem::remove(scratch() / "stdout"); // freeing the last command's output is not this one's work

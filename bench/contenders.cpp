@@ -1,6 +1,7 @@
 #include "contenders.hpp"
 
 #include "base/error.hpp"
+#include "config/settings.hpp"
 
 #include <bpf/bpf.h>
 #include <reference.skel.h>
@@ -10,7 +11,7 @@
 namespace rocetop::bench {
 
 std::uint32_t default_max_flows() {
-    return 131072;
+    return static_cast<std::uint32_t>(Settings().max_flows);
 }
 
 Program Product::program(Hook hook) const {

@@ -19,7 +19,7 @@ constexpr std::uint32_t messages_per_session = 4;
 class FullDaemon {
 public:
     explicit FullDaemon(std::uint32_t max_flows)
-        : daemon_({{"max-flows", std::to_string(max_flows)}, {"report-interval", "1"}, {"inactive-timeout", "600"}}),
+        : daemon_({{"max-flows", std::to_string(max_flows)}, {"report-interval", "5"}, {"inactive-timeout", "500"}}),
           stream_({.sessions = max_flows / 2}) {}
 
     // Once all of it has been reported.
@@ -33,10 +33,10 @@ public:
     }
 
 private:
-    // Only changed sessions are reported, so the count stands still once every change is out.
+    // Only changed sessions are reported, so the count stands still for a whole interval once every change is out.
     void wait_for_reports() const {
         const Nanos deadline = monotonic_now() + 2min;
-        for (std::uint64_t before = 0; monotonic_now() < deadline; std::this_thread::sleep_for(2s)) {
+        for (std::uint64_t before = 0; monotonic_now() < deadline; std::this_thread::sleep_for(6s)) {
             const std::uint64_t reported = daemon_.statistics().reported;
             if (reported >= stream_.traffic().sessions && reported == std::exchange(before, reported))
                 return;

@@ -20,10 +20,9 @@ void read_capture(const Setup &setup, Report &report) {
         Samples seconds = {};
     };
     // With no collector named, softflowd exports nothing, which is in its favour.
-    std::vector<Rival> rivals = {
-        {{"tcpdump", "-r", path, "-w", "/dev/null", "tcp"}, {1.5, 1.2}},
-        {{"softflowd", "-d", "-r", path, "-p", scratch() / "softflowd.pid", "-c", scratch() / "softflowd.ctl"}, {1}},
-        {{"nfpcapd", "-r", path, "-w", flows}, {1}}};
+    std::vector<Rival> rivals = {{{"tcpdump", "-r", path, "-w", "/dev/null", "tcp"}, {1.5, 1.2}},
+                                 {{"softflowd", "-d", "-r", path}, {1}},
+                                 {{"nfpcapd", "-r", path, "-w", flows}, {1}}};
 
     Samples seconds;
     Samples peaks;
