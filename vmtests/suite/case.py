@@ -77,7 +77,7 @@ def _capture(interface: str) -> Iterator[None]:
 
 
 class FabricCase(unittest.TestCase):
-    """A test on the fabric. If it fails, a capture of its traffic reaches the host."""
+    """A test on the fabric. If it fails, its report and its traffic are kept for the host."""
 
     maxDiff = None
 
@@ -88,10 +88,12 @@ class FabricCase(unittest.TestCase):
 
     def run(self, result: unittest.TestResult | None = None) -> unittest.TestResult:
         result = result or self.defaultTestResult()
-        faults = len(result.failures + result.errors)
         super().run(result)
-        if CAPTURE.exists() and len(result.failures + result.errors) > faults:
-            shutil.copyfile(CAPTURE, KEEP_DIR / f"{self.id()}.pcap")
+        # unittest prints its reports at the end, which a machine that hangs never reaches.
+        if reports := [text for test, text in result.failures + result.errors if test is self]:
+            (KEEP_DIR / f"{self.id()}.txt").write_text("\n".join(reports))
+            if CAPTURE.exists():
+                shutil.copyfile(CAPTURE, KEEP_DIR / f"{self.id()}.pcap")
         CAPTURE.unlink(missing_ok=True)
         return result
 
