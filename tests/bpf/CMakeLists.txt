@@ -1,10 +1,11 @@
 add_library(rocetop_simulator STATIC scenario.cpp simulator.cpp)
 target_link_libraries(rocetop_simulator PUBLIC rocetop_test_support)
-target_compile_options(rocetop_simulator PUBLIC -O2)
+target_compile_options(rocetop_simulator PRIVATE -O2)
 
 add_rocetop_test(property_tests SOURCES property_test.cpp USES rocetop_simulator rocetop_engine rocetop_input)
+target_compile_options(property_tests PRIVATE -O2)
 
 add_rocetop_test(datapath_tests
-    SOURCES concurrency_test.cpp datapath.cpp lifecycle_test.cpp loss_test.cpp pairing_test.cpp parse_test.cpp
-            sightings_test.cpp timing_test.cpp
-    USES rocetop_input rocetop_model)
+    SOURCES concurrency_test.cpp datapath.cpp equality_test.cpp lifecycle_test.cpp loss_test.cpp pairing_test.cpp
+            parse_test.cpp sightings_test.cpp timing_test.cpp
+    USES rocetop_input rocetop_model rocetop_simulator)

@@ -4,9 +4,8 @@
 #include "simulator.hpp"
 
 #include "base/text.hpp"
-#include "engine/native_table.hpp"
-#include "input/link_layers.hpp"
 #include "model/counters.hpp"
+#include "support/feed.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -15,8 +14,6 @@
 
 namespace rocetop::test {
 namespace {
-
-constexpr std::size_t snap_length = 160;
 
 std::uint64_t setting(const char *name, std::uint64_t otherwise) {
     const char *text = std::getenv(name);
@@ -84,8 +81,8 @@ public:
         for (std::size_t party = 0; party < slots_.size() && scenario_.with_cm; party += 2) {
             Connection connection(base(party).src_qp, base(party).dst_qp);
             connection.id = static_cast<std::uint32_t>(party);
-            feed(connection.cm_request(4420, scenario_.mtu));
-            feed(connection.cm_reply());
+            feed(table_, connection.cm_request(4420, scenario_.mtu));
+            feed(table_, connection.cm_reply());
         }
         simulate(scenario_, {[this](const Sighting &sighting) { observe(sighting); }, [this] { check_work(); }});
         for (std::size_t party = 0; party < slots_.size(); party++) {
@@ -108,15 +105,10 @@ private:
                                          scenario_.text());
     }
 
-    void feed(const Packet &packet) {
-        const Bytes frame = packet.frame(snap_length);
-        table_.observe(decode_ethernet(frame.data(), static_cast<std::uint32_t>(frame.size())));
-    }
-
     void observe(const Sighting &sighting) {
         const Slot before = table_.highest_slot();
         table_.set_time(sighting.time);
-        feed(sighting.packet);
+        feed(table_, sighting.packet);
         table_.refresh();
         if (table_.highest_slot() != before) {
             require(slots_[sighting.party] == 0, sighting.party, "was taken for a new connection");

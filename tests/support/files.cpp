@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
@@ -9,6 +10,19 @@ namespace rocetop::test {
 
 std::filesystem::path bundled_captures() {
     return ROCETOP_CAPTURES;
+}
+
+std::filesystem::path expectation_of(std::filesystem::path capture) {
+    return capture.replace_extension(".expected.json");
+}
+
+std::vector<std::filesystem::path> captures_in(const std::filesystem::path &directory) {
+    std::vector<std::filesystem::path> paths;
+    for (const std::filesystem::directory_entry &entry : std::filesystem::directory_iterator(directory))
+        if (entry.path().extension() == ".pcap" && std::filesystem::exists(expectation_of(entry)))
+            paths.push_back(entry);
+    std::ranges::sort(paths);
+    return paths;
 }
 
 TemporaryDirectory::TemporaryDirectory() {

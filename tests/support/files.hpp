@@ -11,6 +11,10 @@ namespace rocetop::test {
 // tests/captures: Soft-RoCE recordings, each NAME.pcap with its NAME.expected.json.
 std::filesystem::path bundled_captures();
 
+// The captures in a directory that have an expected result beside them, by name.
+std::vector<std::filesystem::path> captures_in(const std::filesystem::path &directory);
+std::filesystem::path expectation_of(std::filesystem::path capture);
+
 // A new directory, removed with all that is in it.
 class TemporaryDirectory {
 public:

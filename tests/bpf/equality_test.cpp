@@ -1,0 +1,86 @@
+// The kernel's build of the datapath against the native one, on the same frames.
+#include "datapath.hpp"
+#include "simulator.hpp"
+
+#include "input/capture.hpp"
+#include "support/files.hpp"
+
+namespace rocetop::test {
+namespace {
+
+class SameAsNative : public DatapathTest {
+protected:
+    void feed_both(const Bytes &frame, Point point) {
+        feed(frame, point);
+        native_->feed(frame, point);
+    }
+
+    // All but times.
+    static auto figures(FlowTable &table) {
+        std::vector<std::tuple<std::array<__u64, 6>, CounterWords, __u32, __u64, std::array<unsigned, 4>>> all;
+        table.refresh();
+        for (Slot slot = table.next(0); slot != 0; slot = table.next(slot)) {
+            const flow &record = table.at(slot);
+            const connection known = record.connection;
+            all.push_back({std::bit_cast<std::array<__u64, 6>>(record.key),
+                           std::bit_cast<CounterWords>(record.counters),
+                           record.marks.word,
+                           record.exchange.rtt_samples,
+                           {known.peer_qp, known.role, known.paired_by, record.closed}});
+        }
+        std::ranges::sort(all);
+        return all;
+    }
+
+    void expect_the_same() {
+        EXPECT_FALSE(sessions().empty());
+        EXPECT_EQ(figures(datapath_->table()), figures(native_->table()));
+        EXPECT_EQ(std::to_array(statistics().not_counted.packets),
+                  std::to_array(native_->table().read_not_counted().packets));
+    }
+
+    void start_again() {
+        TearDown();
+        SetUp();
+        native_ = Datapath::make(Hook::native);
+    }
+
+    std::unique_ptr<Datapath> native_ = Datapath::make(Hook::native);
+};
+IN_THE_KERNEL(SameAsNative);
+
+TEST_P(SameAsNative, OnEveryBundledCapture) {
+    const std::vector<std::filesystem::path> paths = captures_in(bundled_captures());
+    ASSERT_FALSE(paths.empty());
+    for (const std::filesystem::path &path : paths) {
+        SCOPED_TRACE(path.filename());
+        start_again();
+        Capture capture(path);
+        for (CapturedFrame captured; capture.next(captured);) {
+            const native_frame &frame = captured.frame;
+            Bytes bytes(12);
+            put(bytes, frame.ethertype, 2);
+            bytes.insert(bytes.end(), frame.data, frame.data + frame.size);
+            feed_both(bytes, {point_ifindex(frame.point) % 3, (frame.point & POINT_EGRESS) != 0});
+        }
+        expect_the_same();
+    }
+}
+
+// Small scenarios that are seen from their start, where no pairing depends on the clock.
+TEST_P(SameAsNative, OnSimulatedConnections) {
+    for (std::uint64_t seed = 1, tried = 0; tried < 8; seed++) {
+        const Scenario scenario(seed);
+        if (scenario.attach != 0ns || scenario.parties.size() > 8 || scenario.reordering + scenario.loss_after == 0 ||
+            scenario.ports != PortHabit::linux_rule)
+            continue;
+        SCOPED_TRACE(scenario.text());
+        tried++;
+        start_again();
+        simulate(scenario, {[this](const Sighting &sighting) { feed_both(sighting.packet.frame(128), {}); }, [] {}});
+        expect_the_same();
+    }
+}
+
+} // namespace
+} // namespace rocetop::test

@@ -1,0 +1,1 @@
+add_rocetop_test(base_tests SOURCES base_test.cpp)
