@@ -92,19 +92,31 @@ INLINE void handle_response(struct flow *flow, __u32 slot, const struct packet *
     account_response(flow, slot, requester, packet);
 }
 
-SUBPROGRAM int account(const struct packet *packet) {
-    if (!packet)
-        return 0;
+/*
+ * Starts fetching the record's other busy cache lines while the key's is on its way. Each atomic add waits for all
+ * before it, so without this their misses would come one after another.
+ */
+INLINE void prefetch(const struct flow *flow, const struct packet *packet) {
+    (void)READ_ONCE(flow->last_seen);
+    if (packet->traits & OP_REQUEST) {
+        (void)READ_ONCE(flow->counters.messages[0]);
+        (void)READ_ONCE(flow->exchange.timer);
+    }
+}
+
+INLINE void account(const struct packet *packet) {
     __u32 slot = hinted_slot(hash_key(&packet->key));
     struct flow *flow = flow_at(slot);
+    if (flow)
+        prefetch(flow, packet);
     if (unlikely(!flow || READ_ONCE(flow->state) != FLOW_LIVE || !same_key(&flow->key, &packet->key))) {
         slot = find_flow(packet);
         flow = flow_at(slot);
         if (!flow)
-            return 0;
+            return;
     }
     if (unlikely(flow->point != packet->point) && seen_before(slot, packet))
-        return 0;
+        return;
 
     if (packet->traits & OP_REQUEST) {
         handle_request(flow, slot, packet);
@@ -114,5 +126,4 @@ SUBPROGRAM int account(const struct packet *packet) {
         count_packet(flow, slot, packet);
         count(&flow->counters.cnps, 1);
     }
-    return 0;
 }

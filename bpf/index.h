@@ -4,13 +4,22 @@
 #include "filter.h"
 #include "groups.h"
 
+/* Only as many hints are in use as there have been flows at once, so that few flows take few cache lines. */
 INLINE struct hints *hints_for(__u64 hash) {
-    return array_at(hints, (__u32)(hash >> DIMENSIONS.hint_shift));
+    const struct pool *slots = array_at(pool, 0);
+    return slots ? array_at(hints, (__u32)(((hash >> 32) * READ_ONCE(slots->hints_in_use)) >> 32)) : NULL;
 }
 
-/* The bits of the hash just below those that chose the hints. */
+/* The old hints are left in the wrong places, where they match nothing and are soon replaced. */
+INLINE void grow_hints(struct pool *slots) {
+    const __u64 flows_in_use = slots->slots - (slots->offered - slots->taken);
+    if (flows_in_use > slots->hints_in_use)
+        slots->hints_in_use = lesser(greater((__u32)slots->hints_in_use * 2, FEWEST_HINTS), DIMENSIONS.hint_count);
+}
+
+/* Bits of the hash below those that choose the hints. */
 INLINE __u32 hint_tag(__u64 hash) {
-    return (__u32)(hash >> (DIMENSIONS.hint_shift - 32)) & ~(__u32)SLOT_MASK;
+    return (__u32)(hash >> 11) & ~(__u32)SLOT_MASK;
 }
 
 /* A guess at the key's slot, or 0. */
@@ -68,6 +77,7 @@ INLINE __u32 take_slot(void) {
     if (!flow)
         return 0;
     flow->serial = serial;
+    grow_hints(slots);
     return (__u32)*entry;
 }
 

@@ -20,6 +20,24 @@ INLINE __u64 qps_of(const struct flow_key *key) {
     return ((const key_word *)key)[KEY_WORD_QPS];
 }
 
+/* A key is read as words just after it is written, and a CPU forwards a store only to a load that is no wider. */
+INLINE void set_qps(struct flow_key *key, __u32 dst_qp, __u32 src_qp) {
+    const struct flow_key part = {.dst_qp = dst_qp, .src_qp = src_qp};
+    ((key_word *)key)[KEY_WORD_QPS] = qps_of(&part);
+}
+
+INLINE void set_network(struct flow_key *key, __u16 vlan, __u8 protocol) {
+    const struct flow_key part = {.vlan = vlan, .protocol = protocol};
+    ((key_word *)key)[KEY_WORD_NETWORK] = network_of(&part);
+}
+
+INLINE void set_ipv4(union address *address, __be32 ip) {
+    const union address mapped = {.bytes = {[10] = 0xff, [11] = 0xff}};
+    const union address part = {.quarters = {[3] = ip}};
+    address->halves[0] = 0;
+    address->halves[1] = mapped.halves[1] | part.halves[1];
+}
+
 INLINE bool same_key(const struct flow_key *a, const struct flow_key *b) {
     return qps_of(a) == qps_of(b) && same_address(&a->src, &b->src) && same_address(&a->dst, &b->dst) &&
            network_of(a) == network_of(b);

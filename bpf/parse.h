@@ -1,6 +1,7 @@
 /* From an EtherType to a struct packet, one function a header. */
 #pragma once
 
+#include "keys.h"
 #include "packet.h"
 #include "wire.h"
 
@@ -19,13 +20,16 @@ enum verdict {
     VERDICT_UNDECIDED, /* the frame ends before it shows what it is, or needs more than a hasty parse */
 };
 
+/* Marks are put together as a word, for the reason given at set_qps(). */
+#define MARKS(...) ((union flow_marks){.as = {__VA_ARGS__}}.word)
+
 INLINE void note_vlan(struct packet *packet, __u16 control) {
-    packet->key.vlan = control & 0xfff;
-    packet->marks.as.priority = (__u8)(MARKS_VALID | MARKS_TAGGED | control >> 13);
+    set_network(&packet->key, control & 0xfff, PROTOCOL_NONE);
+    packet->marks.word = MARKS(.priority = (__u8)(MARKS_VALID | MARKS_TAGGED | control >> 13));
 }
 
 INLINE void note_traffic_class(struct packet *packet, __u8 traffic_class) {
-    packet->marks.as.dscp = traffic_class >> 2;
+    packet->marks.word |= MARKS(.dscp = traffic_class >> 2);
     packet->congested = (traffic_class & ECN_CE) == ECN_CE;
 }
 
@@ -36,7 +40,10 @@ INLINE enum verdict parse_extended_headers(const struct frame *frame, __u32 offs
         HEADER(deth, deth, frame, offset + prefix - DETH_SIZE);
         if (!deth)
             return VERDICT_TRUNCATED;
-        *(service_of(packet) == SERVICE_UD ? &packet->key.src_qp : &packet->detail) = be32(deth->src_qp) & QP_MASK;
+        if (service_of(packet) == SERVICE_UD)
+            set_qps(&packet->key, packet->key.dst_qp, be32(deth->src_qp) & QP_MASK);
+        else
+            packet->detail = be32(deth->src_qp) & QP_MASK;
     }
     if (packet->traits & OP_AETH) {
         HEADER(aeth, aeth, frame, offset + prefix);
@@ -66,7 +73,7 @@ INLINE enum verdict parse_bth(const struct frame *frame, __u32 offset, __u32 len
     const __u8 code = bth->opcode;
     const struct opcode *opcode = &opcodes[code];
     const __u32 overhead = opcode->headers + (bth->pad_and_version >> 4 & 3U) + ICRC_SIZE;
-    packet->key.dst_qp = be32(bth->dst_qp) & QP_MASK;
+    set_qps(&packet->key, be32(bth->dst_qp) & QP_MASK, 0);
     packet->psn = psn_word & PSN_MASK;
     packet->opcode = code;
     packet->traits = (__u16)(opcode->traits | (psn_word >> 31) * OP_SOLICITS);
@@ -93,8 +100,8 @@ INLINE enum verdict parse_udp(const struct frame *frame, __u32 offset, __s32 len
         return VERDICT_UNDECIDED;
     if (ports->dst != be16(ROCEV2_PORT))
         return VERDICT_OTHER;
-    packet->key.protocol = PROTOCOL_ROCEV2;
-    packet->marks.as.udp_src_port = be16(ports->src);
+    set_network(&packet->key, packet->key.vlan, PROTOCOL_ROCEV2);
+    packet->marks.word |= MARKS(.udp_src_port = be16(ports->src));
     if (fragmented)
         return VERDICT_FRAGMENT;
 
@@ -123,8 +130,8 @@ INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct p
         if (ip->version_and_length >> 4 != 4 || size < sizeof(*ip))
             return VERDICT_OTHER;
     }
-    packet->key.src = (union address){.quarters = {0, 0, be32(0xffff), ip->src}};
-    packet->key.dst = (union address){.quarters = {0, 0, be32(0xffff), ip->dst}};
+    set_ipv4(&packet->key.src, ip->src);
+    set_ipv4(&packet->key.dst, ip->dst);
     packet->bytes = be16(ip->total_length);
     note_traffic_class(packet, ip->traffic_class);
     return parse_udp(frame, offset + size, (__s32)(packet->bytes - size), ip->fragment & be16(IPV4_MORE_FRAGMENTS),
@@ -174,7 +181,7 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
 }
 
 INLINE enum verdict parse_grh(const struct frame *frame, __u32 offset, struct packet *packet) {
-    packet->key.protocol = PROTOCOL_ROCEV1;
+    set_network(&packet->key, packet->key.vlan, PROTOCOL_ROCEV1);
     HEADER(ipv6_header, grh, frame, offset);
     if (!grh)
         return VERDICT_TRUNCATED;
@@ -214,5 +221,5 @@ INLINE enum verdict parse_ethernet(const struct frame *frame, struct packet *pac
 }
 
 INLINE struct packet blank_packet(__u32 point) {
-    return (struct packet){.point = point, .marks.as.priority = MARKS_VALID};
+    return (struct packet){.point = point, .marks.word = MARKS(.priority = MARKS_VALID)};
 }

@@ -1,9 +1,7 @@
-/* Headers as they are on the wire. Packed, since a frame may start at any address. */
+/* Headers as they are on the wire. */
 #pragma once
 
 #include "common.h"
-
-#define WIRE __attribute__((packed, may_alias))
 
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define be16(value) __builtin_bswap16(value)

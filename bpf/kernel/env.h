@@ -16,6 +16,9 @@
  */
 #define SUBPROGRAM __noinline
 
+/* Not packed: BPF would load a packed field byte by byte. The verifier knows where unaligned loads are allowed. */
+#define WIRE __attribute__((may_alias))
+
 /* Hides what the compiler knows of a value, so that it keeps the bounds check that the verifier needs. */
 #define OPAQUE(value) asm volatile("" : "+r"(value))
 

@@ -11,25 +11,31 @@ INLINE struct packet blank_skb_packet(const struct __sk_buff *skb, __u32 point) 
     return packet;
 }
 
-/* True for a packet of a flow. The caller accounts it, so that the parser's stack is given back first. */
-INLINE int parse_thoroughly(const struct frame *frame, struct packet *packet) {
-    const enum verdict verdict = parse_ethernet(frame, packet);
-    observe_exception(frame, packet, verdict);
-    return verdict == VERDICT_RDMA;
-}
-
+/* Parsing again and handling an exception are separate calls, so that they do not need their stacks at once. */
 SUBPROGRAM int reparse_xdp(struct xdp_md *xdp, struct packet *packet) {
     if (!packet)
-        return false;
+        return VERDICT_OTHER;
     *packet = blank_packet(packet->point);
-    return parse_thoroughly(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet);
+    return parse_ethernet(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet);
 }
 
 SUBPROGRAM int reparse_skb(struct __sk_buff *skb, struct packet *packet) {
     if (!packet)
-        return false;
+        return VERDICT_OTHER;
     *packet = blank_skb_packet(skb, packet->point);
-    return parse_thoroughly(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet);
+    return parse_ethernet(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet);
+}
+
+SUBPROGRAM int xdp_exception(struct xdp_md *xdp, const struct packet *packet, int verdict) {
+    if (packet)
+        observe_exception(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet, verdict);
+    return 0;
+}
+
+SUBPROGRAM int skb_exception(struct __sk_buff *skb, const struct packet *packet, int verdict) {
+    if (packet)
+        observe_exception(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet, verdict);
+    return 0;
 }
 
 INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet) {
@@ -37,22 +43,34 @@ INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet)
     return parse_ethernet(&frame, packet);
 }
 
+INLINE bool needs_reparse(enum verdict verdict) {
+    return verdict == VERDICT_UNDECIDED || verdict == VERDICT_TRUNCATED;
+}
+
 /* "frags" lets drivers run it at jumbo MTUs. */
 SEC("xdp.frags")
 int rocetop_xdp(struct xdp_md *xdp) {
     struct packet packet = blank_packet(make_point(xdp->ingress_ifindex, 0));
-    const enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
-    if (verdict == VERDICT_RDMA || (verdict != VERDICT_OTHER && reparse_xdp(xdp, &packet)))
+    enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
+    if (unlikely(needs_reparse(verdict)))
+        verdict = reparse_xdp(xdp, &packet);
+    if (verdict == VERDICT_RDMA)
         account(&packet);
+    else if (unlikely(verdict != VERDICT_OTHER))
+        xdp_exception(xdp, &packet, verdict);
     return XDP_PASS;
 }
 
 /* TC_ACT_UNSPEC is also TCX_NEXT: later programs run. */
 INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
     struct packet packet = blank_skb_packet(skb, make_point(skb->ifindex, egress));
-    const enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
-    if (verdict == VERDICT_RDMA || (verdict != VERDICT_OTHER && reparse_skb(skb, &packet)))
+    enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
+    if (unlikely(needs_reparse(verdict)))
+        verdict = reparse_skb(skb, &packet);
+    if (verdict == VERDICT_RDMA)
         account(&packet);
+    else if (unlikely(verdict != VERDICT_OTHER))
+        skb_exception(skb, &packet, verdict);
     return TC_ACT_UNSPEC;
 }
 

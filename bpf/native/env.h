@@ -5,6 +5,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define SUBPROGRAM static
+#define WIRE __attribute__((packed, may_alias))
 #define OPAQUE(value) (void)(value)
 
 /* The table of the call in progress: BPF code takes its maps to be global. */

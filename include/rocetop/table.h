@@ -12,7 +12,7 @@ enum { SLOT_BITS = 22, SLOT_MASK = (1 << SLOT_BITS) - 1, MAX_FLOWS = 1 << 21 };
 /* The sizes that follow from the table's capacity. */
 struct dimensions {
     __u32 capacity;
-    __u32 hint_shift; /* a key's hash, shifted right by this, is its place among the hints */
+    __u32 hint_count;
     __u32 seat_mask;
     __u32 padding;
     __u64 ticks_per_second;
@@ -25,9 +25,11 @@ struct pool {
     __u64 taken;   /* also the next flow's serial number */
     __u64 first_serial;
     __u64 slots; /* how many there are, free or not */
+    __u64 padding[3];
+    __u64 hints_in_use; /* every packet reads this, so it has a cache line to itself */
 };
 
-enum { HINT_WAYS = 4 };
+enum { HINT_WAYS = 4, FEWEST_HINTS = 4096 };
 
 struct hints {
     __u32 ways[HINT_WAYS]; /* tag << SLOT_BITS | slot */

@@ -26,7 +26,7 @@ Mapping Mapping::anonymous(std::size_t size) {
 
 Mapping Mapping::of_map(int fd, std::size_t size) {
     Mapping mapping;
-    mapping.address_ = mapped(::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), size);
+    mapping.address_ = mapped(::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0), size);
     mapping.size_ = size;
     return mapping;
 }
@@ -47,7 +47,8 @@ Mapping::~Mapping() {
 void Mapping::grow(std::size_t size) {
     if (size <= size_)
         return;
-    if (const int failure = file_ ? ::posix_fallocate(file_.get(), 0, static_cast<off_t>(size)) : 0)
+    if (const int failure =
+            file_ ? ::posix_fallocate(file_.get(), static_cast<off_t>(size_), static_cast<off_t>(size - size_)) : 0)
         throw SystemError("cannot extend " + path_.string(), failure, "free some space there");
     const int kind = file_ ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     address_ = mapped(address_ != nullptr ? ::mremap(address_, size_, size, MREMAP_MAYMOVE)

@@ -27,9 +27,9 @@ filter_rule compile(const FilterRule &rule) {
 } // namespace
 
 dimensions dimensions_for(std::uint32_t capacity, std::uint32_t expected, Nanos tick) {
-    const std::uint32_t rounded = std::bit_ceil(std::max(expected, 4096U));
+    const std::uint32_t rounded = std::bit_ceil(std::max<std::uint32_t>(expected, FEWEST_HINTS));
     return {.capacity = capacity,
-            .hint_shift = word_bits - static_cast<__u32>(std::countr_zero(rounded)),
+            .hint_count = rounded,
             .seat_mask = std::min<__u32>(2 * rounded, MAX_SEATS) - 1,
             .padding = 0,
             .ticks_per_second = static_cast<__u64>(std::chrono::seconds(1) / tick)};

@@ -114,8 +114,4 @@ private:
 // The sizes of a table of `capacity` flows, of which about `expected` are to be found fast.
 dimensions dimensions_for(std::uint32_t capacity, std::uint32_t expected, Nanos tick);
 
-inline std::uint32_t hint_count(const dimensions &sizes) {
-    return 1U << (64 - sizes.hint_shift);
-}
-
 } // namespace rocetop

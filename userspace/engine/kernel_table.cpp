@@ -97,7 +97,7 @@ KernelTable::KernelTable(const dimensions &sizes) : FlowTable(sizes), object_(op
     const std::array<std::pair<bpf_map *, __u32>, 5> entries = {{{maps.flows, sizes.capacity + 1},
                                                                  {maps.free_slots, sizes.capacity},
                                                                  {maps.flow_index, sizes.capacity},
-                                                                 {maps.hints, hint_count(sizes)},
+                                                                 {maps.hints, sizes.hint_count},
                                                                  {maps.seats, sizes.seat_mask + 1}}};
     for (const auto &[map, count] : entries)
         check(bpf_map__set_max_entries(map, count), "cannot size a BPF map");

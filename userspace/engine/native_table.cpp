@@ -27,7 +27,7 @@ NativeTable::NativeTable(std::uint32_t capacity)
 
 NativeTable::NativeTable(const dimensions &sizes)
     : FlowTable(sizes), free_slots_(Mapping::anonymous(sizes.capacity * sizeof(__u64))),
-      hints_(Mapping::anonymous(hint_count(sizes) * sizeof(hints))),
+      hints_(Mapping::anonymous(sizes.hint_count * sizeof(hints))),
       seats_(Mapping::anonymous((sizes.seat_mask + 1) * sizeof(seat))), maps_{.dimensions = sizes,
                                                                               .now = 0,
                                                                               .flows = nullptr,
