@@ -42,14 +42,29 @@ add_stage(attach
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
 add_stage(export SOURCES json_lines_sink.cpp report_file.cpp spool.cpp USES rocetop_view Threads::Threads)
+add_stage(findings
+    SOURCES examiner.cpp finding.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
+    USES rocetop_source rocetop_view)
+add_stage(live
+    SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp survey.cpp
+    USES rocetop_attach rocetop_config rocetop_findings)
 
 add_stage(roced
     SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp status.cpp
-    USES rocetop_attach rocetop_config rocetop_control rocetop_export
+            survey_request.cpp
+    USES rocetop_attach rocetop_config rocetop_control rocetop_export rocetop_live
     PRIVATE PkgConfig::libcap spdlog::spdlog)
 add_program(roced rocetop_roced)
 
 add_stage(rocectl
-    SOURCES config_commands.cpp context.cpp daemon_commands.cpp json_report.cpp launch.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_source rocetop_view)
+    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp json_report.cpp launch.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_live rocetop_source rocetop_view)
 add_program(rocectl rocetop_rocectl)
+
+pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
+add_stage(rocetop
+    SOURCES canvas.cpp detail.cpp filter.cpp findings_tab.cpp graph.cpp groupings.cpp header.cpp help.cpp keys.cpp
+            lines.cpp pane.cpp run.cpp screen.cpp sessions_tab.cpp signals.cpp table.cpp terminal.cpp units.cpp
+    USES rocetop_live
+    PRIVATE PkgConfig::ncursesw)
+add_program(rocetop rocetop_rocetop)

@@ -25,6 +25,13 @@ struct CacheOptions {
     bool list_columns = false;
 };
 
+struct DiagnoseOptions {
+    SelectionOptions selection;
+    std::optional<double> interval; // seconds
+    std::optional<std::size_t> limit;
+};
+
+void run_diagnose(Context &context, const DiagnoseOptions &options);
 void run_cache(Context &context, const CacheOptions &options);
 void run_statistics(Context &context);
 

@@ -70,6 +70,18 @@ void add_table_commands(CLI::App &app, Context &context) {
     });
 }
 
+void add_diagnose(CLI::App &app, Context &context) {
+    CLI::App &diagnose =
+        *app.add_subcommand("diagnose", "Rank what is wrong, with the evidence and what to check next");
+    auto &options =
+        with_options<DiagnoseOptions>(diagnose, [&](const DiagnoseOptions &o) { run_diagnose(context, o); });
+    add_selection(diagnose, options.selection);
+    diagnose.add_option("--interval", options.interval, "Watch the daemon for this long; 2 by default")
+        ->type_name("SECONDS");
+    diagnose.add_option("--limit", options.limit, "List no more than this many; a table has 20 by default")
+        ->check(CLI::Range(0, 1'000'000'000));
+}
+
 void add_daemon_commands(CLI::App &app, Context &context) {
     struct Interfaces {
         std::vector<std::string> names;
@@ -132,6 +144,7 @@ int rocectl(int argc, char **argv) {
     add_global_options(app, context);
     add_daemon_commands(app, context);
     add_table_commands(app, context);
+    add_diagnose(app, context);
     add_config_commands(app, context);
     try {
         app.parse(argc, argv);

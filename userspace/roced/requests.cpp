@@ -4,6 +4,8 @@
 #include "control/access.hpp"
 #include "model/selection.hpp"
 #include "roced/status.hpp"
+#include "roced/stepwise.hpp"
+#include "roced/survey_request.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -29,31 +31,31 @@ json overview(const Call &call) {
     return json::object();
 }
 
-// A few sessions at a time, so that neither a large table nor a slow client holds up the daemon.
 json sessions(const Call &call) {
-    constexpr std::size_t at_a_time = 256;
     const json &request = call.request;
     const Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
                                  Prefix::parse(request.at("destination").get<std::string>()),
                                  request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
                                  request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"])
                                                           : std::nullopt};
-    SessionWalk walk;
-    std::optional<std::uint32_t> generation;
     std::vector<Session> rows;
-    for (bool more = true; more; rows.clear()) {
-        more = call.daemon.with([&](Daemon &daemon) {
-            const std::uint32_t current = daemon.accounting().generation();
-            if (std::exchange(generation, current).value_or(current) != current)
-                throw Error("max-flows changed while the sessions were listed; try again");
-            return daemon.tracker().visit(walk, at_a_time, [&](const Session &session, SessionSlots) {
-                if (selection.contains(session))
-                    rows.push_back(session);
-            });
+    const auto keep = [&](const Session &session, SessionSlots) {
+        if (selection.contains(session))
+            rows.push_back(session);
+    };
+    walk_stepwise(
+        call.daemon,
+        [&](Tracker &tracker, SessionWalk &walk, std::size_t most) { return tracker.visit(walk, most, keep); },
+        [&] {
+            call.caller.send<Session>(FrameKind::sessions, rows);
+            rows.clear();
         });
-        call.caller.send<Session>(FrameKind::sessions, rows);
-    }
     return json::object();
+}
+
+json survey(const Call &call) {
+    overview(call);
+    return answer_survey(call.daemon, call.request, call.caller);
 }
 
 json status(const Call &call) {
@@ -118,6 +120,7 @@ json answer(SharedDaemon &daemon, const json &request, const Caller &caller) {
     static const std::map<std::string, Command> commands = {
         {"overview", {overview, Access::read}},
         {"sessions", {sessions, Access::read}},
+        {"survey", {survey, Access::read}},
         {"status", {status, Access::read}},
         {"show-config", {show_config, Access::read}},
         {"edit-config", {edit_config, Access::admin}},

@@ -1,0 +1,88 @@
+#include "fabric.hpp"
+
+namespace rocetop::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::FloatNear;
+using testing::IsEmpty;
+
+class Monitoring : public testing::Test {
+protected:
+    const Snapshot &after(Nanos time) {
+        fabric.advance(time);
+        return *(snapshot = monitor.refresh().snapshot);
+    }
+
+    Fabric fabric;
+    Monitor monitor{fabric};
+    Connection c;
+    std::shared_ptr<const Snapshot> snapshot;
+};
+
+TEST_F(Monitoring, RatesAreOverTheRefreshAndUnknownAtFirst) {
+    fabric.exchange(c, 0, 1000, 0s);
+    EXPECT_FALSE(after(1s).rows.at(0).rates);
+    EXPECT_FALSE(snapshot->traffic);
+
+    fabric.exchange(c, 1000, 10, 0s);
+    EXPECT_EQ(after(2s).rows.at(0).rates.value()[to_server].send_write_bytes, 10 * 64 / 2);
+    EXPECT_EQ(snapshot->traffic->bytes[to_client], 10 * c.server.ack(0).bytes() / 2);
+    EXPECT_EQ(after(2s).rows.at(0).rates.value()[to_server].packets, 0);
+    EXPECT_THAT(snapshot->history[to_server], ElementsAre(10 * c.client.write(0).bytes() / 2, 0));
+}
+
+TEST_F(Monitoring, ASessionThatBeginsBetweenRefreshesHasARateAtOnce) {
+    after(1s);
+    fabric.advance(1s);
+    fabric.exchange(c, 0, 10, 0s);
+    EXPECT_EQ(after(1s).rows.at(0).rates.value()[to_server].packets, 5);
+}
+
+TEST_F(Monitoring, CountersOfAnotherDaemonAreNotSubtracted) {
+    fabric.exchange(c, 0, 10);
+    after(1s);
+    fabric.epoch++;
+    EXPECT_FALSE(after(1s).rows.at(0).rates);
+    EXPECT_TRUE(after(1s).rows.at(0).rates);
+}
+
+TEST_F(Monitoring, AFindingLastsTenSecondsAndIsGoneByTwenty) {
+    fabric.exchange(c, 0, 10);
+    after(0s);
+    after(9s);
+    fabric.lose(c, 10);
+    for (int second = 0; second < 10; second++)
+        ASSERT_THAT(kinds_of(after(1s).findings), ElementsAre("packet-loss")) << second;
+    for (int second = 10; second < 20; second++)
+        after(1s);
+    EXPECT_THAT(snapshot->findings, IsEmpty());
+}
+
+TEST_F(Monitoring, AtTheFirstLookOnlyAYoungSessionsPastCounts) {
+    const Connection young = between("192.0.2.3", "192.0.2.4");
+    fabric.exchange(c, 0, 10);
+    fabric.lose(c, 10);
+    fabric.advance(30s);
+    fabric.exchange(young, 0, 10);
+    fabric.lose(young, 10);
+    ASSERT_THAT(kinds_of(after(5s).findings), ElementsAre("packet-loss"));
+    EXPECT_EQ(snapshot->findings[0].subject.sender->ip, ip("192.0.2.3"));
+}
+
+TEST_F(Monitoring, ASessionInFocusHasItsHistogramAndItsPast) {
+    fabric.exchange(c, 0, 10, 100us);
+    const std::uint64_t id = after(0s).rows.at(0).sample.id;
+    fabric.exchange(c, 10, 20, 0s);
+    after(1s);
+    after(1s);
+    const auto focus = monitor.focus_on(id);
+    ASSERT_TRUE(focus);
+    EXPECT_EQ(focus->detail.histograms[to_server][rtt_bucket(100'000)], 10);
+    const auto rate = static_cast<float>(20 * c.client.write(0).bytes());
+    EXPECT_THAT(focus->history[to_server], ElementsAre(FloatNear(rate, rate / 100), 0));
+    EXPECT_FALSE(monitor.focus_on(id + 99));
+}
+
+} // namespace
+} // namespace rocetop::test

@@ -1,0 +1,16 @@
+// What `rocectl diagnose` prints.
+#pragma once
+
+#include "findings/finding.hpp"
+
+#include <ostream>
+#include <span>
+
+namespace rocetop {
+
+void print_findings(std::ostream &out, std::span<const Finding> findings, Format format, std::size_t width);
+
+// Lines of at most `width`, unless one word is longer.
+std::vector<std::string> wrapped(std::string_view words, std::size_t width);
+
+} // namespace rocetop

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "live/feed.hpp"
+#include "source/replay.hpp"
+
+namespace rocetop {
+
+// A capture, played a step at a time. Sessions that have aged stay in it.
+class CaptureFeed final : public Feed {
+public:
+    CaptureFeed(const std::string &path, Mode mode);
+
+    Type type() const override { return Type::capture; }
+    std::string name() const override { return capture_.name(); }
+    void advance(Nanos time) override;
+    Surroundings look(const Query &query, const SurveySink &sink) override;
+
+private:
+    Capture capture_;
+    std::deque<Session> ended_;
+    Replay replay_;
+    CapturedFrame next_; // read, and not yet played
+    bool has_next_ = false;
+    Nanos began_{};
+    Nanos played_to_{};
+};
+
+} // namespace rocetop

@@ -1,0 +1,32 @@
+#include "live/daemon_feed.hpp"
+
+#include "control/client.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace rocetop {
+
+Surroundings DaemonFeed::look(const Query &query, const SurveySink &sink) {
+    nlohmann::json request = {{"command", "survey"}, {"sample_size", sizeof(Sample)}, {"samples", query.samples}};
+    if (query.focus)
+        request["focus"] = *query.focus;
+
+    Surroundings result;
+    const nlohmann::json reply = call_daemon(socket_, request, [&](FrameKind kind, std::span<const std::byte> frame) {
+        if (kind == FrameKind::samples)
+            std::ranges::for_each(rows_in<Sample>(frame), sink.on_sample);
+        else if (kind == FrameKind::details)
+            sink.on_detail(rows_in<Detail>(frame).at(0));
+        else if (kind == FrameKind::statistics)
+            result.overview.statistics = rows_in<Statistics>(frame).at(0);
+        else if (kind == FrameKind::pauses)
+            result.overview.pauses = rows_in<PauseCount>(frame);
+        else if (kind == FrameKind::refusals)
+            result.overview.refusals = rows_in<Refusal>(frame);
+    });
+    reply.at("hooks").get_to(result.hooks);
+    reply.at("epoch").get_to(result.epoch);
+    return result;
+}
+
+} // namespace rocetop

@@ -1,0 +1,87 @@
+#include "live/interface_feed.hpp"
+
+#include "attach/attachment.hpp"
+#include "base/error.hpp"
+#include "config/settings.hpp"
+#include "live/hook_label.hpp"
+
+#include <fmt/core.h>
+
+#include <list>
+#include <map>
+
+namespace rocetop {
+namespace {
+
+using Interfaces = std::map<std::uint32_t, Interface>; // by index
+
+class InterfaceFeed final : public Feed {
+public:
+    InterfaceFeed(Interfaces interfaces, HookRequest hook, bool consented) : interfaces_(std::move(interfaces)) {
+        for (const auto &[index, interface] : interfaces_) {
+            const HookPlan plan = choose_hooks(interface, hook, "/sys", table_.programs().ingress);
+            if (plan.question && !consented)
+                throw Error(*plan.question + " Pass --yes to go on.");
+            try {
+                attachments_.emplace_back(index, plan).run(table_.programs());
+            } catch (const Error &error) {
+                throw Error(fmt::format("cannot attach to {}: {}", interface.name, error.what()));
+            }
+        }
+    }
+
+    Type type() const override { return Type::interfaces; }
+    std::string name() const override { return "standalone"; }
+
+    void advance(Nanos /*time*/) override {
+        if (monotonic_now() < next_sweep_)
+            return;
+        next_sweep_ = monotonic_now() + std::chrono::milliseconds(900);
+        tracker_.sweep();
+    }
+
+    Surroundings look(const Query &query, const SurveySink &sink) override {
+        Surroundings result{tracker_.overview()};
+        survey_all(tracker_, query, scope(), sink);
+        const std::vector<Interface> present = list_interfaces();
+        for (const Attachment &attachment : attachments_) {
+            const auto now = std::ranges::find(present, attachment.ifindex(), &Interface::index);
+            result.hooks.push_back(now != present.end() ? hook_label(now->name, attachment.plan(), now->is_up)
+                                                        : interfaces_.at(attachment.ifindex()).name + " (gone)");
+        }
+        return result;
+    }
+
+private:
+    static Journal journal_on_the_wall_clock() {
+        Journal journal;
+        journal.wall_offset() = std::chrono::system_clock::now().time_since_epoch() - monotonic_now();
+        return journal;
+    }
+
+    InterfaceName name_of_index(std::uint32_t index) const {
+        const auto found = interfaces_.find(index);
+        return found != interfaces_.end() ? InterfaceName(found->second.name) : numbered_interface(index);
+    }
+
+    Interfaces interfaces_;
+    KernelTable table_{Settings().max_flows};
+    Journal journal_ = journal_on_the_wall_clock();
+    Tracker tracker_{table_, Ledger(), journal_, {[this](std::uint32_t index) { return name_of_index(index); }}};
+    std::list<Attachment> attachments_;
+    Nanos next_sweep_{};
+};
+
+} // namespace
+
+std::unique_ptr<Feed> make_interface_feed(const std::vector<std::string> &names, std::string_view hook,
+                                          bool consented) {
+    Interfaces interfaces;
+    for (const std::string &name : names) {
+        const Interface interface = find_interface(name);
+        interfaces.emplace(interface.index, interface);
+    }
+    return std::make_unique<InterfaceFeed>(std::move(interfaces), parse_hook_request(hook), consented);
+}
+
+} // namespace rocetop

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "findings/examiner.hpp"
+#include "live/snapshot.hpp"
+
+#include <map>
+#include <memory>
+
+namespace rocetop {
+
+// Turns successive looks at a feed into rates, histories and findings. All that it takes is kept here, so a viewer
+// costs the daemon no memory.
+class Monitor {
+public:
+    // Live findings are about the last `memory` to twice that, as far as it was watched. Of a session that is no
+    // older, all is known from the first look.
+    explicit Monitor(Feed &feed, Nanos memory = std::chrono::seconds(10)) : feed_(feed), memory_(memory) {}
+
+    struct Update {
+        std::shared_ptr<const Snapshot> snapshot;
+        std::shared_ptr<const Focus> focus; // null if none was asked for, or it has gone
+    };
+    Update refresh(std::optional<std::uint64_t> focus = {});
+    // Between refreshes.
+    std::shared_ptr<const Focus> focus_on(std::uint64_t id);
+
+private:
+    // A count at the last refresh, and at the two last turns of the memory.
+    template <typename Count>
+    struct Marks {
+        Count last{}, newer{}, older{};
+
+        void move_on(const Count &now, bool turn) {
+            last = now;
+            if (turn)
+                older = std::exchange(newer, now);
+        }
+    };
+    struct FlowPast {
+        static constexpr std::size_t history_length = 64;
+
+        Marks<Tally> marks;
+        std::uint64_t first_refresh = 0; // that had a rate for it
+        std::uint64_t last_refresh = 0;
+        std::array<std::uint16_t, history_length> history{}; // by refresh; the upper halves of floats
+    };
+    struct PausePast {
+        Marks<std::uint64_t> frames, quanta;
+    };
+    struct Step {
+        WallTime now;
+        double seconds; // since the refresh before; 0 if there was none
+        bool turn;
+    };
+
+    Step begin_step(const Surroundings &surroundings);
+    Activity follow(Row &row, const Step &step);
+    double follow_pauses(const Overview &overview, const Step &step, Examiner &examiner);
+    void index(Snapshot &snapshot);
+    std::shared_ptr<const Focus> with_history(const std::optional<Detail> &detail) const;
+
+    Feed &feed_;
+    Nanos memory_;
+    std::uint64_t epoch_ = 0;
+    std::uint64_t refreshes_ = 0;
+    std::optional<Marks<WallTime>> times_;
+    std::size_t row_count_ = 0;
+    std::unordered_map<std::uint64_t, FlowPast> flows_;
+    std::map<std::tuple<std::string, bool, std::optional<std::uint8_t>>, PausePast> pauses_;
+    RateHistory history_;
+    ByAddress<std::string> address_texts_;
+};
+
+} // namespace rocetop

@@ -1,0 +1,130 @@
+#include "base/error.hpp"
+#include "base/places.hpp"
+#include "live/capture_feed.hpp"
+#include "live/daemon_feed.hpp"
+#include "live/interface_feed.hpp"
+#include "rocetop/run.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <langinfo.h>
+
+#include <clocale>
+
+namespace rocetop {
+namespace {
+
+constexpr const char *examples = R"(Examples:
+  sudo rocetop                 what roced sees
+  sudo rocetop -i eth0         one interface, with no daemon
+  rocetop -r trace.pcapng      a capture, with pause, step and speed
+Press ? in it for the keys.)";
+
+struct Options {
+    std::optional<std::string> capture;
+    std::vector<std::string> interfaces;
+    std::string hook = "auto";
+    std::string mode = "bidir";
+    bool yes = false;
+    bool batch = false;
+    double delay = in_seconds(Pace().interval);
+    std::string group{groupings().front().name};
+    ViewOptions view;
+};
+
+void add_source_options(CLI::App &app, Options &options) {
+    CLI::Option *read = app.add_option("-r,--read", options.capture, "Play a pcap or pcapng file; - is standard input")
+                            ->type_name("FILE");
+    app.add_option("--speed", options.view.pace.speed, "Play it at this many times its own speed")
+        ->check(CLI::Range(1e-6, 1e6).description(""))
+        ->needs(read);
+    app.add_option("--mode", options.mode, "Play it as sessions, or as flows of one direction")
+        ->transform(CLI::IsMember({"bidir", "single"}, CLI::ignore_case))
+        ->needs(read);
+    CLI::Option *watch =
+        app.add_option("-i,--interface", options.interfaces, "Attach to these until rocetop ends, with no daemon")
+            ->type_name("IFACE")
+            ->excludes(read);
+    app.add_option("--hook", options.hook, "Where to see their incoming frames")
+        ->transform(CLI::IsMember({"auto", "xdp", "xdp-generic", "tc"}, CLI::ignore_case))
+        ->needs(watch);
+    app.add_flag("-y,--yes", options.yes, "Attach even where that may interrupt RDMA traffic")->needs(watch);
+}
+
+void add_view_options(CLI::App &app, Options &options) {
+    ViewOptions &view = options.view;
+    std::vector<std::string> groups;
+    for (const Grouping &grouping : groupings())
+        groups.emplace_back(grouping.name);
+    app.add_option("-d,--delay", options.delay, "Seconds between refreshes")
+        ->check(CLI::Range(0.1, 3600.0).description(""))
+        ->capture_default_str();
+    app.add_option("-s,--sort", view.arrangement.sort, "Order by this column")->type_name("COLUMN");
+    app.add_flag("--reverse", view.arrangement.reverse, "Turn the order round");
+    app.add_option("-g,--group", options.group, "One line for each of these")->check(CLI::IsMember(groups));
+    app.add_option("-f,--filter", view.filter, "Only sessions that match all these words")->type_name("WORDS");
+    app.add_flag("-t,--totals", view.arrangement.totals, "Show totals, not rates");
+    app.add_flag("--ascii", view.ascii, "Draw with ASCII only, as in a locale that is not UTF-8");
+    app.add_flag("-b,--batch", options.batch, "Print plain frames, as into a pipe");
+    app.add_option("-n,--frames", view.frames, "Print this many frames, then end; implies --batch")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+    app.add_option("--limit", view.limit, "Rows in each part of a printed frame")
+        ->check(CLI::Range(1, 100'000).description(""))
+        ->capture_default_str();
+}
+
+void settle_arrangement(Arrangement &arrangement, std::string_view group) {
+    arrangement.grouping = std::ranges::find(groupings(), group, &Grouping::name) - groupings().begin();
+    std::vector<std::string_view> names;
+    for (const LineColumn &column : arrangement.columns())
+        names.emplace_back(column.info.name);
+    if (std::ranges::find(names, arrangement.sort) == names.end())
+        throw UsageError(
+            fmt::format("there is no column '{}'; choose from {}", arrangement.sort, fmt::join(names, ", ")));
+}
+
+std::unique_ptr<Feed> open_feed(const Options &options) {
+    if (options.capture)
+        return std::make_unique<CaptureFeed>(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir);
+    if (!options.interfaces.empty())
+        return make_interface_feed(options.interfaces, options.hook, options.yes);
+    return std::make_unique<DaemonFeed>(Places::from_environment().socket());
+}
+
+int rocetop(int argc, char **argv) {
+    Options options;
+    CLI::App app("A live view of RDMA sessions, and of what is wrong with them.", "rocetop");
+    app.footer(examples)->set_version_flag("--version", "rocetop " ROCETOP_VERSION);
+    add_source_options(app, options);
+    add_view_options(app, options);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError &error) {
+        throw UsageError(std::string(error.what()) + "; see rocetop --help");
+    }
+    ViewOptions &view = options.view;
+    if (std::isnan(options.delay) || std::isnan(view.pace.speed))
+        throw UsageError("--delay and --speed take a number; see rocetop --help");
+    settle_arrangement(view.arrangement, options.group);
+    view.pace.interval = std::chrono::duration_cast<Nanos>(std::chrono::duration<double>(options.delay));
+    (void)std::setlocale(LC_CTYPE, "");
+    view.ascii = view.ascii || std::string_view(::nl_langinfo(CODESET)) != "UTF-8";
+
+    // Signals wait from before anything is attached, but not while a pipe is slow to start its capture.
+    std::optional<Signals> signals;
+    if (!options.capture)
+        signals.emplace();
+    std::unique_ptr<Feed> feed = open_feed(options);
+    const bool batch = options.batch || view.frames || ::isatty(STDOUT_FILENO) == 0;
+    return (batch ? run_batch : run_interactive)(std::move(feed), view, signals ? *signals : signals.emplace());
+}
+
+} // namespace
+} // namespace rocetop
+
+// The collector's thread may still be waiting for a daemon, so static objects are left as they are.
+int main(int argc, char **argv) {
+    std::quick_exit(rocetop::run_main("rocetop", [&] { return rocetop::rocetop(argc, argv); }));
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "rocetop/lines.hpp"
+#include "rocetop/pane.hpp"
+
+#include <memory>
+
+namespace rocetop {
+
+std::unique_ptr<Tab> make_sessions_tab(const Arrangement &arrangement);
+std::unique_ptr<Tab> make_findings_tab();
+
+// In the order of the screen and of printed frames.
+inline std::vector<std::unique_ptr<Tab>> make_tabs(const Arrangement &arrangement) {
+    std::vector<std::unique_ptr<Tab>> tabs;
+    tabs.push_back(make_sessions_tab(arrangement));
+    tabs.push_back(make_findings_tab());
+    return tabs;
+}
+
+} // namespace rocetop
