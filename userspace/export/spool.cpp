@@ -6,8 +6,10 @@ namespace rocetop {
 namespace {
 
 constexpr std::size_t batch = 256;
-// The most that a sink may hold up one sweep.
+// A sink may hold the writer up this long, and earns more time with each record that it takes. So one that keeps
+// up 1,000 records a second loses none, however many a sweep makes, and a slower one cannot stop the daemon.
 constexpr Nanos longest_wait = std::chrono::seconds(3);
+constexpr Nanos wait_per_record = std::chrono::milliseconds(1);
 
 } // namespace
 
@@ -21,17 +23,21 @@ Record &Spool::place_of(std::uint64_t sequence) const {
     return reinterpret_cast<Record *>(&header() + 1)[sequence % capacity];
 }
 
+void Spool::wait_for_sink(std::unique_lock<std::mutex> &lock, const std::function<bool()> &done) {
+    while (!done() && !failing_ && waited_ < longest_wait) {
+        const Nanos began = monotonic_now();
+        changed_.wait_for(lock, longest_wait - waited_);
+        waited_ += monotonic_now() - began;
+    }
+}
+
 void Spool::put(const Record &record) {
     std::unique_lock lock(mutex_);
     published_ = record.sequence - 1;
     const auto has_room = [&] { return record.sequence - header().settled <= capacity; };
     if (record.sequence % batch == 0 || !has_room())
         changed_.notify_all();
-    if (!has_room() && !failing_) {
-        const Nanos began = monotonic_now();
-        failing_ = !changed_.wait_for(lock, longest_wait - waited_, [&] { return has_room() || failing_; }) || failing_;
-        waited_ += monotonic_now() - began;
-    }
+    wait_for_sink(lock, has_room);
     for (; !has_room(); header().settled++)
         header().dropped++;
     place_of(record.sequence) = record;
@@ -40,13 +46,12 @@ void Spool::put(const Record &record) {
 void Spool::publish(std::uint64_t sequence) {
     const std::lock_guard lock(mutex_);
     published_ = sequence;
-    waited_ = {};
     changed_.notify_all();
 }
 
-void Spool::wait_until_empty(Nanos patience) {
+void Spool::wait_until_empty() {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [&] { return header().settled >= published_ || failing_; });
+    wait_for_sink(lock, [&] { return header().settled >= published_; });
 }
 
 std::vector<Record> Spool::peek(Nanos patience) {
@@ -66,6 +71,8 @@ void Spool::settle(std::uint64_t from, std::uint64_t through) {
     state.written += through - from;
     state.settled = std::max(state.settled, through);
     failing_ = false;
+    const Nanos earned = static_cast<std::int64_t>(through - from) * wait_per_record;
+    waited_ -= state.settled >= published_ ? waited_ : std::min(waited_, earned);
     changed_.notify_all();
 }
 

@@ -4,6 +4,7 @@
 #include "model/session.hpp"
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace rocetop {
 
 // Records on their way to a sink: a ring in a mapped file, which a killed daemon's successor carries on with.
 //
-// When it is full the writer waits a little for a sink that is working. Then the oldest record goes, and is counted.
+// When it is full the writer waits for a sink that is working. Then the oldest record goes, and is counted.
 class Spool {
 public:
     static constexpr std::size_t capacity = 16384;
@@ -28,8 +29,8 @@ public:
     // The writer's side. A record shows only once it is published, or the next one is put.
     void put(const Record &record);
     void publish(std::uint64_t sequence);
-    // Gives up sooner if the sink is failing.
-    void wait_until_empty(Nanos patience);
+    // Gives up if the sink is failing or too slow.
+    void wait_until_empty();
 
     // The sink's side. It waits up to `patience` for the oldest records, and they stay until they are settled.
     std::vector<Record> peek(Nanos patience);
@@ -51,13 +52,14 @@ private:
 
     Header &header() const { return *memory_.as<Header>(); }
     Record &place_of(std::uint64_t sequence) const;
+    void wait_for_sink(std::unique_lock<std::mutex> &lock, const std::function<bool()> &done);
 
     Mapping memory_;
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     std::uint64_t published_;
     bool failing_ = false;
-    Nanos waited_{}; // since the last publish()
+    Nanos waited_{}; // beyond what the sink has earned, since it last caught up
 };
 
 } // namespace rocetop

@@ -33,8 +33,9 @@ std::uint64_t Reports::drain() {
     if (!sink_)
         return 0;
     publish();
-    spool_->wait_until_empty(std::chrono::seconds(5));
-    return spool_->progress().pending;
+    spool_->wait_until_empty();
+    const Spool::Progress progress = spool_->progress();
+    return progress.pending + progress.dropped;
 }
 
 nlohmann::json Reports::status() const {

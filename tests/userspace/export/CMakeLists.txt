@@ -1,0 +1,1 @@
+add_rocetop_test(export_test SOURCES export_test.cpp USES rocetop_export)

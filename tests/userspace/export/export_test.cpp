@@ -1,0 +1,81 @@
+#include "base/files.hpp"
+#include "export/report_file.hpp"
+#include "export/spool.hpp"
+#include "support/files.hpp"
+
+#include <gmock/gmock.h>
+
+namespace rocetop {
+namespace {
+
+class Export : public testing::Test {
+protected:
+    std::filesystem::path spool_file() const { return directory_.path() / "spool"; }
+
+    // What resuming stream 7 finds in a file, and what it leaves there.
+    std::pair<std::optional<std::uint64_t>, std::string> resume(const std::string &contents) const {
+        const std::filesystem::path path = directory_.write("records", contents);
+        const auto last = ReportFile(path).resume(7);
+        return {last, read_file(path, SIZE_MAX).value_or("")};
+    }
+
+private:
+    test::TemporaryDirectory directory_;
+};
+
+void put(Spool &spool, std::uint64_t first, std::uint64_t last) {
+    for (Record record{.sequence = first, .time = {}, .session = {}}; record.sequence <= last; record.sequence++)
+        spool.put(record);
+}
+
+std::vector<std::uint64_t> waiting(Spool &spool) {
+    std::vector<std::uint64_t> sequences;
+    for (const Record &record : spool.peek({}))
+        sequences.push_back(record.sequence);
+    return sequences;
+}
+
+TEST_F(Export, ASuccessorGetsWhatWasPostedAndNotSettled) {
+    {
+        Spool killed(spool_file(), 0);
+        put(killed, 1, 4);
+        EXPECT_THAT(waiting(killed), testing::ElementsAre(1, 2, 3));
+        killed.settle(0, 1);
+    }
+    Spool spool(spool_file(), 3);
+    EXPECT_THAT(waiting(spool), testing::ElementsAre(2, 3));
+    spool.skip_through(2);
+    EXPECT_THAT(waiting(spool), testing::ElementsAre(3));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(2, 1, 0));
+}
+
+TEST_F(Export, AFailingSinkLosesTheOldestAndTheyAreCounted) {
+    Spool spool(spool_file(), 0);
+    spool.set_failing(true);
+    put(spool, 1, Spool::capacity + 10);
+    spool.publish(Spool::capacity + 10);
+    EXPECT_EQ(waiting(spool).front(), 11U);
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(0, Spool::capacity, 10));
+
+    spool.settle(0, 4); // it had taken these before they were overwritten
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(4, Spool::capacity, 6));
+}
+
+TEST_F(Export, HalfARecordIsCutOffWhereverItEnds) {
+    const std::string whole = R"({"type":"session","stream":7,"sequence":41})"
+                              "\n";
+    for (std::size_t size = 0; size < whole.size(); size++) {
+        EXPECT_THAT(resume(whole + whole.substr(0, size)), testing::Pair(41, whole));
+        EXPECT_THAT(resume(whole.substr(0, size)), testing::Pair(std::nullopt, ""));
+    }
+}
+
+TEST_F(Export, WhatOthersWroteStays) {
+    const std::string other_stream = R"({"type":"session","stream":8,"sequence":41})"
+                                     "\n";
+    EXPECT_THAT(resume(other_stream), testing::Pair(std::nullopt, other_stream));
+    EXPECT_THAT(resume("my notes"), testing::Pair(std::nullopt, "my notes\n"));
+}
+
+} // namespace
+} // namespace rocetop
