@@ -52,39 +52,33 @@ std::filesystem::path Attachment::pin(bool egress) const {
     return pins_ / fmt::format("{}-{}", ifindex_, egress ? "egress" : "ingress");
 }
 
-Fd &Attachment::link(bool egress) {
-    Fd &held = links_[egress ? 1 : 0];
-    if (!held && !pins_.empty())
-        held = Fd(bpf_obj_get(pin(egress).c_str()));
-    return held;
-}
-
 void Attachment::drop_link(bool egress) {
     links_[egress ? 1 : 0] = Fd();
     if (!pins_.empty())
         remove_pinned_link(pin(egress));
 }
 
-void Attachment::run(bool egress, int program) {
+bool Attachment::run(bool egress, int program) {
     if (hook(egress) == Hook::clsact) {
         made_qdisc_ |= add_clsact_qdisc(ifindex_);
-        set_clsact_filter(ifindex_, egress, program);
-        return;
+        return set_clsact_filter(ifindex_, egress, program);
     }
-    if (link(egress) && bpf_link_update(link(egress).get(), program, nullptr) == 0)
-        return;
-    drop_link(egress); // its interface is gone, and another has the index
-    link(egress) = make_link(ifindex_, hook(egress), egress, program);
+    Fd pinned(pins_.empty() ? -1 : bpf_obj_get(pin(egress).c_str()));
+    Fd &link = pins_.empty() ? links_[egress ? 1 : 0] : pinned;
+    if (link && bpf_link_update(link.get(), program, nullptr) == 0)
+        return false;
+    drop_link(egress); // someone detached it, or its interface is gone and another has the index
+    link = make_link(ifindex_, hook(egress), egress, program);
     if (!pins_.empty())
-        check(bpf_obj_pin(link(egress).get(), pin(egress).c_str()), "cannot pin " + pin(egress).string());
+        check(bpf_obj_pin(link.get(), pin(egress).c_str()), "cannot pin " + pin(egress).string());
+    return true;
 }
 
-void Attachment::run(const Programs &programs) {
-    run(true, programs.egress);
+bool Attachment::run(const Programs &programs) {
+    const bool egress_was_missing = run(true, programs.egress);
     if (plan_.ingress != plan_.egress) {
         try {
-            run(false, programs.xdp);
-            return;
+            return run(false, programs.xdp) || egress_was_missing;
         } catch (const SystemError &error) {
             if (!plan_.may_fall_back)
                 throw;
@@ -92,7 +86,7 @@ void Attachment::run(const Programs &programs) {
             plan_.note = "the driver refuses native XDP: " + std::generic_category().message(error.code());
         }
     }
-    run(false, programs.ingress);
+    return run(false, programs.ingress) || egress_was_missing;
 }
 
 void Attachment::detach() {

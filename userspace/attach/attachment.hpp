@@ -18,8 +18,9 @@ public:
     Attachment &operator=(const Attachment &) = delete;
     ~Attachment();
 
-    // Attaches what is missing, and swaps the programs of what is there without missing a frame.
-    void run(const Programs &programs);
+    // Attaches what is missing, and swaps the programs of what is there without missing a frame. True if
+    // anything was missing.
+    bool run(const Programs &programs);
     void detach();
 
     std::uint32_t ifindex() const { return ifindex_; }
@@ -30,15 +31,14 @@ public:
 
 private:
     Hook hook(bool egress) const { return egress ? plan_.egress : plan_.ingress; }
-    Fd &link(bool egress);
-    void run(bool egress, int program);
+    bool run(bool egress, int program);
     void drop_link(bool egress);
 
     std::uint32_t ifindex_;
     HookPlan plan_;
     std::filesystem::path pins_;
     bool made_qdisc_;
-    std::array<Fd, 2> links_;
+    std::array<Fd, 2> links_; // only without pins, so that a daemon needs no descriptors for each interface
 };
 
 // Takes the programs off at once. Unpinning alone would leave that to a kernel worker.

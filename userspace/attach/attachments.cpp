@@ -54,9 +54,10 @@ void Attachments::load() {
     }
 }
 
-void Attachments::save() const {
+void Attachments::save() {
     if (entries_.empty()) {
         std::filesystem::remove(list_);
+        saved_.clear();
         return;
     }
     nlohmann::json interfaces;
@@ -74,7 +75,10 @@ void Attachments::save() const {
         interfaces.push_back(item);
     }
     const nlohmann::json saved = {{"namespace", network_namespace()}, {"interfaces", interfaces}};
-    PendingFile(list_, saved.dump(1, ' ', false, nlohmann::json::error_handler_t::replace)).commit();
+    std::string text = saved.dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
+    if (text != saved_)
+        PendingFile(list_, text).commit();
+    saved_ = std::move(text);
 }
 
 // It is listed first, so that no kill leaves a program that the next daemon does not know of.
@@ -169,7 +173,8 @@ void Attachments::follow(Entry &entry, const std::vector<Interface> &interfaces,
                 log(fmt::format("{} is now called {}", name, same->name));
             names_[same->index] = name = same->name;
             entry.is_up = same->is_up;
-            entry.attachment->run(programs);
+            if (entry.attachment->run(programs))
+                log(fmt::format("{} had lost a program of ours, and has it again", name));
             return;
         }
         log(fmt::format("{} is gone; waiting for it to come back", name));

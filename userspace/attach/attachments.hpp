@@ -49,12 +49,13 @@ public:
 
 private:
     void load();
-    void save() const;
+    void save();
     void start(Entry &entry, const Interface &interface, const HookPlan &plan, const Programs &programs);
     void follow(Entry &entry, const std::vector<Interface> &interfaces, const Programs &programs,
                 const std::function<void(const std::string &)> &log);
 
     std::filesystem::path list_;
+    std::string saved_; // what was last written to it
     std::filesystem::path pins_;
     std::list<Entry> entries_;
     std::map<std::uint32_t, std::string> names_;

@@ -3,6 +3,7 @@
 #include "attach/route_netlink.hpp"
 #include "base/error.hpp"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <libmnl/libmnl.h>
 #include <linux/pkt_sched.h>
@@ -42,6 +43,13 @@ __u32 our_priority(const bpf_tc_hook &hook) {
         if (bpf_tc_opts filter = our_filter(priority); bpf_tc_query(&hook, &filter) == 0)
             return priority;
     return 0;
+}
+
+__u32 id_of(int program) {
+    bpf_prog_info info{};
+    __u32 size = sizeof(info);
+    check(bpf_obj_get_info_by_fd(program, &info, &size), "cannot inspect a BPF program");
+    return info.id;
 }
 
 std::size_t count_messages(std::uint16_t type, std::uint32_t ifindex, __u32 parent) {
@@ -86,9 +94,12 @@ void remove_clsact_qdisc(std::uint32_t ifindex) {
     bpf_tc_hook_destroy(&hook);
 }
 
-void set_clsact_filter(std::uint32_t ifindex, bool egress, int program) {
+bool set_clsact_filter(std::uint32_t ifindex, bool egress, int program) {
     const bpf_tc_hook hook = side_of(ifindex, egress);
     const __u32 present = our_priority(hook);
+    if (bpf_tc_opts filter = our_filter(present);
+        present != 0 && bpf_tc_query(&hook, &filter) == 0 && filter.prog_id == id_of(program))
+        return false;
     int failure = 0;
     for (__u32 priority = present != 0 ? present : 1; priority <= (present != 0 ? present : priorities); priority++) {
         bpf_tc_opts filter = our_filter(priority);
@@ -96,7 +107,7 @@ void set_clsact_filter(std::uint32_t ifindex, bool egress, int program) {
         filter.flags = BPF_TC_F_REPLACE;
         failure = -bpf_tc_attach(&hook, &filter);
         if (failure == 0)
-            return;
+            return present == 0;
     }
     throw SystemError("cannot add a tc filter", failure);
 }

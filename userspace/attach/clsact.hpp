@@ -10,8 +10,8 @@ bool add_clsact_qdisc(std::uint32_t ifindex);
 // Leaves it if others have put filters on it meanwhile.
 void remove_clsact_qdisc(std::uint32_t ifindex);
 
-// Adds our filter, as early as it can go, or swaps the program of the one that is there.
-void set_clsact_filter(std::uint32_t ifindex, bool egress, int program);
+// Adds our filter, as early as it can go, or swaps the program of the one that is there. True if it was added.
+bool set_clsact_filter(std::uint32_t ifindex, bool egress, int program);
 void remove_clsact_filter(std::uint32_t ifindex, bool egress);
 
 } // namespace rocetop

@@ -49,6 +49,11 @@ void Daemon::attempt(const std::string &topic, const std::function<void()> &work
 
 void Daemon::tick() {
     accounting_.follow_wall_clock();
+    // No event tells of a link that another tool has detached. Putting a clsact qdisc back the moment it goes would
+    // trip up a script that is about to make its own.
+    constexpr unsigned ticks_between_checks = 5;
+    if (++ticks_ % ticks_between_checks == 0)
+        follow_interfaces();
     finish_move();
     if (!accounting_.is_moving())
         attempt("sweep", [this] { tracker().sweep(); });
@@ -143,8 +148,9 @@ void Daemon::unpin_if_unused() {
 
 std::uint64_t Daemon::shut_down() {
     attachments_.detach_all();
+    accounting_.table().wait_for_programs();
     attempt("sweep", [this] { tracker().end_all(ReportReason::shutdown); });
-    const std::uint64_t unwritten = reports_.drain();
+    const std::uint64_t unwritten = reports_.drain() + tracker().overview().statistics.active;
     pins_.clear();
     remove_run_files(places_);
     lock_ = Fd();

@@ -60,6 +60,7 @@ private:
     Accounting accounting_;
     Reports reports_;
     std::map<std::string, std::string> warnings_;
+    unsigned ticks_ = 0;
     bool shut_down_ = false;
 };
 
