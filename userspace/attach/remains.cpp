@@ -12,7 +12,7 @@ Fd lock_run_dir(const Places &places) {
     make_directories(places.run_dir);
     Fd lock = lock_directory(places.run_dir);
     if (!lock)
-        throw Error("another roced is running in " + places.run_dir.string() + "; rocectl status shows it");
+        throw Error(another_daemon + places.run_dir.string() + "; rocectl status shows it");
     return lock;
 }
 
@@ -31,6 +31,9 @@ void remove_books(const fs::path &run_dir, const fs::path &except) {
 
 void remove_run_files(const Places &places) {
     remove_books(places.run_dir);
+    for (const fs::directory_entry &entry : fs::directory_iterator(places.run_dir))
+        if (entry.path().string().starts_with(places.attachment_list().string()))
+            fs::remove(entry); // a draft of the list, which a kill left
     fs::remove(places.socket());
     fs::remove(places.log());
     ::rmdir(places.run_dir.c_str()); // it stays if it is a mount point, or holds what is not ours

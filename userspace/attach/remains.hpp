@@ -6,6 +6,9 @@
 
 namespace rocetop {
 
+// How the error of lock_run_dir() begins.
+constexpr const char *another_daemon = "another roced is running in ";
+
 // Throws if another daemon has it.
 Fd lock_run_dir(const Places &places);
 PinDirectory claim_pins_if_present(const Places &places);

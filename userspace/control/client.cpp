@@ -29,7 +29,7 @@ void receive_all(int socket, std::span<std::byte> bytes) {
         if (size < 0 && errno == EAGAIN)
             throw Error("roced does not answer; see whether it is stopped, and read its log");
         if (size <= 0)
-            throw Error("roced went away before it had answered; read its log");
+            throw DaemonLost("roced went away before it had answered; read its log");
         bytes = bytes.subspan(size);
     }
 }
@@ -45,7 +45,8 @@ nlohmann::json call_daemon(const std::filesystem::path &socket, nlohmann::json r
     try {
         send_all(connection.get(), std::as_bytes(std::span(line)));
     } catch (const SystemError &error) {
-        if (error.code() != EPIPE) // a refusal may have come, and the socket closed, before the request was sent
+        // A refusal may have come, and the socket closed, before the request was sent.
+        if (error.code() != EPIPE && error.code() != ECONNRESET)
             throw;
     }
 

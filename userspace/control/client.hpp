@@ -15,6 +15,12 @@ public:
     using Error::Error;
 };
 
+// It ended during the call. For a moment after a kill, its socket still takes connections.
+class DaemonLost : public Error {
+public:
+    using Error::Error;
+};
+
 using FrameHandler = std::function<void(FrameKind, std::span<const std::byte>)>;
 
 // Sends one request, an object with "command", and gives its result. Rows go to `on_frame` as they come.

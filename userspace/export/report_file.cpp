@@ -28,6 +28,8 @@ ReportFile::ReportFile(const std::string &path)
         throw SystemError("cannot open " + name_, errno,
                           errno == EACCES ? "roced overrides no permissions, so choose a directory that root owns"
                                           : "");
+    if ((::fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY)
+        throw Error("a roced that rocectl started has no standard output; name a report-file, or run roced yourself");
     struct stat status {};
     is_regular_ = ::fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
 }

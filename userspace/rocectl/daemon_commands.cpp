@@ -35,7 +35,7 @@ void require_root(std::string_view action) {
 void shut_down(const Context &context) {
     const json result = context.call({{"command", "shutdown"}});
     if (const std::uint64_t unwritten = result.at("unwritten"); unwritten != 0)
-        tell(fmt::format("warning: {} records could not be written to the report file, and are lost", unwritten));
+        tell(fmt::format("warning: {} records could not be written, and are lost", unwritten));
     wait_for_exit(result.at("pid"));
 }
 
@@ -132,20 +132,19 @@ void run_attach(Context &context, const std::vector<std::string> &interfaces, co
 
 void run_detach(Context &context, const std::vector<std::string> &interfaces) {
     context.require_live("detach");
-    try {
+    if (daemon_answers(context.places))
         context.call({{"command", "detach"}, {"interfaces", interfaces}});
-    } catch (const DaemonAbsent &) {
-        if (!interfaces.empty())
-            throw Error("roced is not running; rocectl detach --all works without it");
+    else if (interfaces.empty())
         clean_up_after_daemon(context);
-    }
+    else
+        throw Error("roced is not running; rocectl detach --all works without it");
 }
 
 void run_shutdown(Context &context) {
     context.require_live("shutdown");
-    try {
+    if (daemon_answers(context.places)) {
         shut_down(context);
-    } catch (const DaemonAbsent &) {
+    } else {
         clean_up_after_daemon(context);
         tell("roced was not running");
     }

@@ -1,5 +1,6 @@
 #include "rocectl/launch.hpp"
 
+#include "attach/remains.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "control/client.hpp"
@@ -23,16 +24,8 @@ using namespace std::chrono_literals;
 // The verifier takes that long only under emulation.
 constexpr auto longest_start = 120s;
 
-bool answers(const Places &places) {
-    try {
-        call_daemon(places.socket(), {{"command", "show-config"}});
-        return true;
-    } catch (const DaemonAbsent &) {
-        return false;
-    }
-}
-
-// It gets a session of its own and none of our files, so that it outlives the terminal and holds no pipe open.
+// It gets a session of its own and none of our files, so that it outlives the terminal and holds no pipe open. Its
+// standard output cannot be written, so that records are refused there and do not vanish.
 pid_t spawn(const Places &places) {
     const std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("roced");
     std::vector<std::string> words = {program,        "--config-dir", places.config_dir, "--run-dir",
@@ -46,8 +39,8 @@ pid_t spawn(const Places &places) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, places.log().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, places.log().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640);
+    posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     posix_spawn_file_actions_addchdir_np(&files, "/");
     posix_spawnattr_t attributes;
@@ -64,6 +57,8 @@ pid_t spawn(const Places &places) {
 }
 
 std::string last_words(const Places &places) {
+    if (std::filesystem::space(places.run_dir).available == 0)
+        return "there is no space left in " + places.run_dir.string() + "; free some";
     constexpr std::string_view prefix = "roced: ";
     std::ifstream log(places.log());
     std::string last;
@@ -74,20 +69,30 @@ std::string last_words(const Places &places) {
 
 } // namespace
 
-bool ensure_daemon(const Places &places) {
-    if (answers(places))
+bool daemon_answers(const Places &places) {
+    try {
+        call_daemon(places.socket(), {{"command", "show-config"}});
+        return true;
+    } catch (const DaemonAbsent &) {
         return false;
-    make_directories(places.run_dir);
+    } catch (const DaemonLost &) {
+        return false;
+    }
+}
+
+bool ensure_daemon(const Places &places) {
     pid_t child = 0;
-    for (const Nanos deadline = monotonic_now() + longest_start; !answers(places); std::this_thread::sleep_for(10ms)) {
+    const Nanos deadline = monotonic_now() + longest_start;
+    for (; !daemon_answers(places); std::this_thread::sleep_for(10ms)) {
         if (monotonic_now() > deadline)
             throw Error("roced has not come up; see " + places.log().string());
         if (child != 0 && ::waitpid(child, nullptr, WNOHANG) == 0)
             continue;
-        // While another holds the lock, it is either starting or on its way out.
+        make_directories(places.run_dir);
+        // While another holds the lock, it is starting or on its way out, or is a rocectl that looks as this one does.
         if (!lock_directory(places.run_dir))
             child = 0;
-        else if (child == 0)
+        else if (child == 0 || last_words(places).starts_with(another_daemon))
             child = spawn(places);
         else
             throw Error("cannot start roced: " + last_words(places));
