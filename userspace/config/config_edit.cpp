@@ -93,6 +93,12 @@ std::string unset_value(const TomlDocument &document, const Setting &setting) {
     return without_lines(document, lines);
 }
 
+bool is_inline(const toml::node *node) {
+    if (node != nullptr && node->is_array_of_tables())
+        node = &node->as_array()->front();
+    return node != nullptr && node->is_table() && node->as_table()->is_inline();
+}
+
 std::string add_rule(const TomlDocument &document, const ConfigEdit &edit) {
     const Member filters = find_member(&document.root(), "filters", normal_key);
     const Member filter = find_member(filters.node, filter_name(edit.key), lower_case);
@@ -100,11 +106,13 @@ std::string add_rule(const TomlDocument &document, const ConfigEdit &edit) {
         throw UsageError("a rule needs --source, --destination, --vlan or --vni");
     if (filter.node != nullptr && filter.node->is_array() && filter.node->as_array()->size() >= FILTER_RULES)
         throw UsageError(fmt::format("filter {} has {} rules already, which is the limit", edit.key, +FILTER_RULES));
+    if (is_inline(filters.node) || is_inline(filter.node))
+        throw Error("the rules are written as inline tables; add this one in an editor");
 
     std::vector<std::string> lines = {"", fmt::format("[[{}.{}]]", filters.node != nullptr ? filters.key : "filters",
                                                       key_in_toml(filter.node != nullptr ? filter.key : edit.key))};
+    FilterRule checked;
     for (const auto &[field, typed] : edit.rule) {
-        FilterRule checked;
         set_rule_field(checked, field, typed);
         const auto whole = parse_number(trimmed(typed));
         lines.push_back(
@@ -118,10 +126,10 @@ std::string remove_filter(const TomlDocument &document, std::string_view name) {
     const toml::node *filter = find_member(filters.node, filter_name(name), lower_case).node;
     if (filter == nullptr || !filter->is_array_of_tables())
         throw UsageError(fmt::format("there is no filter '{}'; rocectl filter list names them", name));
-    if (filters.node->as_table()->is_inline())
+    if (is_inline(filters.node))
         throw Error("the filters are written as one inline table; remove this one in an editor");
     Lines lines;
-    if (filter->as_array()->front().as_table()->is_inline())
+    if (is_inline(filter))
         add_lines(lines, *filter);
     for (const toml::node &rule : *filter->as_array()) {
         lines.insert(rule.source().begin.line);

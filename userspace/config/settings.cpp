@@ -127,14 +127,25 @@ void set_rule_field(FilterRule &rule, std::string_view field, std::string_view t
         if (!parse_in_range(id.emplace(), trimmed(text), least, most))
             throw UsageError(fmt::format("{} must be {} to {}, not '{:.80}'", key, least, most, text));
     };
+    const auto parse_prefix = [&](Prefix &prefix, const Prefix &other_end) {
+        try {
+            prefix = Prefix::parse(text);
+        } catch (const UsageError &error) {
+            throw UsageError(fmt::format("{}: {}", key, error.what()));
+        }
+        if (prefix.length != 0 && other_end.length != 0 && prefix.address.is_ipv4() != other_end.address.is_ipv4())
+            throw UsageError("no packet goes between IPv4 and IPv6; give source and destination a rule each");
+    };
     if (key == "source")
-        rule.source = Prefix::parse(text);
+        parse_prefix(rule.source, rule.destination);
     else if (key == "destination")
-        rule.destination = Prefix::parse(text);
+        parse_prefix(rule.destination, rule.source);
     else if (key == "vlan")
         parse_id(rule.vlan, 1, 4094);
     else if (key == "vni")
         parse_id(rule.vni, 0, 0xffffff);
+    else if (std::ranges::count(settings_table, key, &Setting::key) != 0)
+        throw UsageError(fmt::format("{} is a setting, and must stand above the first [[filters.NAME]]", key));
     else
         throw UsageError(fmt::format("a rule has source, destination, vlan and vni, but no '{:.80}'", field));
 }
