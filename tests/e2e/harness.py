@@ -1,11 +1,13 @@
 """The base of the tests that need the kernel."""
 
 import os
+import re
 import unittest
 from contextlib import closing
 
 from roce import Wire
 from sandbox import NIC, PEER, Argument, Json, Sandbox, query, rocectl, wait_for
+from traffic import packets_in
 
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root, for namespaces and BPF")
 
@@ -36,6 +38,25 @@ class SandboxCase(Case):
         """Attach, starting roced if need be, and return what it says of the interface."""
         attached: Json = query("attach", interface, *arguments)["interfaces"][0]
         return attached
+
+    def record_to_file(self, settings: str = "") -> None:
+        """Write a configuration that sends records to the box's report file."""
+        self.box.write_config(f'report-file = "{self.box.report_file}"\n{settings}')
+
+    def assert_all_recorded(self) -> list[Json]:
+        """Shut down, and require every packet sent in one unbroken run of records."""
+        self.wait_until_received()
+        self.assertEqual(rocectl("shutdown").stderr, "")
+        records = self.box.records()
+        self.assertEqual([record["sequence"] for record in records],
+                         list(range(1, len(records) + 1)))
+        self.assertEqual(len({record["stream"] for record in records}), 1)
+        self.assertEqual(packets_in(records), self.wire.sent)
+        return records
+
+    def wait_for_warning(self, pattern: str) -> None:
+        wait_for(lambda: re.search(pattern, "\n".join(query("status")["warnings"])),
+                 f"status warns of {pattern}", timeout=30)
 
     def wait_until_received(self, packets: int | None = None) -> Json:
         """Require exactly this many packets, or all that were sent; return the statistics."""

@@ -1,7 +1,6 @@
 """RoCEv2 frames, and a socket to send them."""
 
 import errno
-import ipaddress
 import socket
 import struct
 import time
@@ -28,9 +27,10 @@ def frame(source: str, destination: str, opcode: int, qp: int, psn: int, *, head
     transport = bth + headers + payload + bytes(pad) + _ICRC
     udp = struct.pack("!HHHH", port, 4791, 8 + len(transport), 0) + transport
 
-    addresses = ipaddress.ip_address(source).packed + ipaddress.ip_address(destination).packed
+    family = socket.AF_INET6 if ":" in source else socket.AF_INET
+    addresses = socket.inet_pton(family, source) + socket.inet_pton(family, destination)
     ecn = 3 if ce else 2
-    if ":" in source:
+    if family == socket.AF_INET6:
         network = struct.pack("!HIHBB", 0x86dd, 6 << 28 | ecn << 20, len(udp), 17, 64) + addresses
     else:
         ip = struct.pack("!BBHHHBB", 0x45, ecn, 20 + len(udp), 0, 0x4000, 64, 17)

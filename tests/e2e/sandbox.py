@@ -55,7 +55,8 @@ def query(*arguments: Argument) -> Json:
     return answer
 
 
-def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIMEOUT_S) -> T:
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIMEOUT_S,
+             longest_pause: float = 0.2) -> T:
     """Return the condition's first true value."""
     deadline = time.monotonic() + timeout
     pause = 0.01
@@ -63,7 +64,7 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIME
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s until {what}")
         time.sleep(pause)
-        pause = min(2 * pause, 0.2)
+        pause = min(2 * pause, longest_pause)
     return value
 
 
@@ -123,7 +124,7 @@ class Sandbox:
             stack.enter_context(mock.patch.dict(
                 os.environ, ROCETOP_CONFIG_DIR=str(self.config_dir),
                 ROCETOP_RUN_DIR=str(self.run_dir), ROCETOP_PIN_DIR=str(self.pin_dir)))
-            stack.callback(lambda: self.daemon_pid() and self.stop_daemon())
+            stack.callback(lambda: self.stop_daemon() if self.daemon_pid() else None)
             self._stack = stack.pop_all()
         return self
 
@@ -142,7 +143,7 @@ class Sandbox:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             return int(struct.unpack("iII", credentials)[0])
 
-    def start_daemon(self) -> subprocess.Popen[bytes]:
+    def spawn_daemon(self) -> subprocess.Popen[bytes]:
         """Start roced as a service manager would, with its output in `directory`."""
         with (open(self.directory / "roced.out", "ab") as output,
               open(self.directory / "roced.err", "ab") as errors):
@@ -150,6 +151,11 @@ class Sandbox:
                                       stderr=errors)
         self._stack.callback(daemon.wait)
         self._stack.callback(daemon.kill)
+        return daemon
+
+    def start_daemon(self) -> subprocess.Popen[bytes]:
+        """Spawn roced, and wait until it listens."""
+        daemon = self.spawn_daemon()
         wait_for(lambda: daemon.poll() is not None or self.daemon_pid(), "roced listens")
         if daemon.poll() is not None:
             raise AssertionError(f"roced ended: {(self.directory / 'roced.err').read_text()}")
