@@ -26,7 +26,9 @@ INLINE void absorb(struct flow *flow, const struct flow *old) {
         __sync_fetch_and_add(&flow->rtt_histogram[i], old->rtt_histogram[i]);
     count(&flow->exchange.rtt_samples, old->exchange.rtt_samples);
     count(&flow->exchange.rtt_sum, old->exchange.rtt_sum);
+    flow->exchange.extremes = widest(flow->exchange.extremes, old->exchange.extremes);
     flow->rtt_generation = old->rtt_generation;
+    flow->serial = old->serial;
     flow->created = old->created;
 }
 

@@ -106,8 +106,8 @@ INLINE bool contest(const struct packet *response) {
     if (!inquiry.has_suspect)
         return false;
     inquiry.stage = FIND_RIVALS;
-    inquire(&round, GROUP_BY_PSN, psn_group(response->psn));
-    inquire(&round, GROUP_BY_PSN, psn_group(response->psn + (1U << PSN_GROUP_BITS)));
+    for (__u32 n = 0; n < PSN_GROUPS_TO_SEARCH; n++)
+        inquire(&round, kind_to_search(n), value_to_search(n, response->psn));
     if (inquiry.has_rival && !inquiry.origins_differ)
         return false;
     inquire_of_paired(&round, PART_SUSPECTS);

@@ -15,12 +15,15 @@ enum {
     UNSEATED = (1 << DISTANCE_BITS) - 1,
     /* A flow is listed by its latest request's PSN, to this many bits, which also bounds the pipelines that pair. */
     PSN_GROUP_BITS = 15,
+    /* Until it has used this many PSNs, it is listed by its first, in a much smaller group. */
+    START_GROUP_BITS = 8,
 };
 #define TICKET_VALID (1U << 31)
 
 enum group_kind {
     GROUP_BY_PORT,   /* flows not proven to be paired, by UDP source port */
     GROUP_BY_PSN,    /* unpaired flows, by PSN */
+    GROUP_BY_START,  /* unpaired flows that have only just begun, by their first PSN */
     GROUP_TWO_PORTS, /* flows paired by PSN alone with a flow on another port */
 };
 
@@ -30,6 +33,10 @@ INLINE __u32 group_home(__u64 hosts, enum group_kind kind, __u32 value) {
 
 INLINE __u32 psn_group(__u32 psn) {
     return (psn & PSN_MASK) >> PSN_GROUP_BITS;
+}
+
+INLINE __u32 start_group(__u32 psn) {
+    return (psn & PSN_MASK) >> START_GROUP_BITS;
 }
 
 INLINE struct seat *seat_at(__u32 home, __u32 distance) {

@@ -103,7 +103,9 @@ SUBPROGRAM int await_peer(__u32 slot) {
         return 0;
     const bool read_last = flow->flags & FLOW_HAS_READS && flow->reads.runs[0].to == flow->next;
     const __u32 latest = read_last ? flow->next - (1U << flow->longest_read) / 2 - 1 : flow->next - 1;
-    join_group(flow, slot, TICKET_PSN, GROUP_BY_PSN, psn_group(latest));
+    const bool just_begun = furthest_psn(flow) - flow->requests.first <= 1U << START_GROUP_BITS;
+    join_group(flow, slot, TICKET_PSN, just_begun ? GROUP_BY_START : GROUP_BY_PSN,
+               just_begun ? start_group(flow->requests.first) : psn_group(latest));
     join_port_group(flow, slot);
     return 0;
 }

@@ -108,10 +108,23 @@ SUBPROGRAM int search_group(const struct packet *response, struct search *search
     return 0;
 }
 
-/* A requester has moved on since the request that is answered, and a long read reaches past its own start. */
+enum { NEIGHBOURING_GROUPS = 3, PSN_GROUPS_TO_SEARCH = 2 * NEIGHBOURING_GROUPS };
+
+/*
+ * The groups in which an unpaired requester of `psn` may be, for n below PSN_GROUPS_TO_SEARCH. A requester has moved on
+ * since the request that is answered, and a long read reaches past its own start, so the neighbours count too.
+ */
+INLINE enum group_kind kind_to_search(__u32 n) {
+    return n < NEIGHBOURING_GROUPS ? GROUP_BY_START : GROUP_BY_PSN;
+}
+
+INLINE __u32 value_to_search(__u32 n, __u32 psn) {
+    const __u32 side = n % NEIGHBOURING_GROUPS - 1;
+    return n < NEIGHBOURING_GROUPS ? start_group(psn + (side << START_GROUP_BITS))
+                                   : psn_group(psn + (side << PSN_GROUP_BITS));
+}
+
 INLINE void search_by_psn(const struct packet *response, struct search *search) {
-    const __u32 step = 1U << PSN_GROUP_BITS;
-    search_group(response, search, GROUP_BY_PSN, psn_group(response->psn));
-    search_group(response, search, GROUP_BY_PSN, psn_group(response->psn + step));
-    search_group(response, search, GROUP_BY_PSN, psn_group(response->psn - step));
+    for (__u32 n = 0; n < PSN_GROUPS_TO_SEARCH; n++)
+        search_group(response, search, kind_to_search(n), value_to_search(n, response->psn));
 }

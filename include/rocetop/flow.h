@@ -50,12 +50,13 @@ struct flow_counters {
     __u64 retransmitted_packets;
     __u64 psn_gaps;
     __u64 late_packets;
+    __u64 ce_packets;
+    __u64 port_changes;
+    /* The rest rise at the pace of round trips and timers, not of packets. */
     __u64 ack_timeouts;
     __u64 naks[NAK_CODES];
     __u64 rnr_naks;
-    __u64 ce_packets;
     __u64 cnps;
-    __u64 port_changes;
 };
 enum { FLOW_COUNTERS = sizeof(struct flow_counters) / sizeof(__u64) };
 
@@ -79,6 +80,13 @@ struct rtt_extremes {
     __u64 max;
     __u64 max_wait;
 };
+
+static inline struct rtt_extremes widest(struct rtt_extremes a, struct rtt_extremes b) {
+    a.min = a.min < b.min ? a.min : b.min;
+    a.max = a.max > b.max ? a.max : b.max;
+    a.max_wait = a.max_wait > b.max_wait ? a.max_wait : b.max_wait;
+    return a;
+}
 
 /* Where a flow's requests meet their responses. The reverse direction writes all but the timer's start. */
 struct exchange {

@@ -54,6 +54,8 @@ void Mapping::grow(std::size_t size) {
     address_ = mapped(address_ != nullptr ? ::mremap(address_, size_, size, MREMAP_MAYMOVE)
                                           : ::mmap(nullptr, size, PROT_READ | PROT_WRITE, kind, file_.get(), 0),
                       size);
+    if (const std::size_t from = size_ - size_ % ::getpagesize(); file_) // one call, and not a fault for each page
+        ::madvise(static_cast<char *>(address_) + from, size - from, MADV_POPULATE_WRITE);
     size_ = size;
 }
 

@@ -16,7 +16,7 @@ namespace rocetop {
 namespace {
 
 // Far more flows than a table can make between its successor's load and the swap.
-constexpr __u64 serials_between_tables = 1ULL << 32;
+constexpr __u64 serials_between_tables = 1ULL << 28;
 
 // The coarse clock moves once a jiffy.
 dimensions kernel_dimensions(std::uint32_t capacity) {

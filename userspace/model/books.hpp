@@ -10,14 +10,18 @@
 
 namespace rocetop {
 
+struct LedgerMarks {
+    bool counted_as_aged = false;
+    bool finished = false; // its last record is out, and only its slot remains to be freed
+};
+
 // One flow, as of its latest record.
 struct LedgerEntry {
     std::uint64_t serial_plus_one = 0; // of its flow, so that an entry left by the slot's last user is passed over
     flow_counters counters{};
     RttTotals rtt;
     std::uint16_t rtt_generation = 0;
-    bool counted_as_aged = false;
-    bool finished = false; // its last record is out, and only its slot remains to be freed
+    LedgerMarks marks;
 };
 
 // The entries of one flow table, by slot.
@@ -30,10 +34,15 @@ public:
     // Needed before a slot is written. Throws if there is no room.
     void reserve(Slot highest);
     // A blank entry if nothing of this flow has been reported.
-    const LedgerEntry &of(Slot slot, const flow &record) const;
-    void write(Slot slot, const LedgerEntry &entry) { memory_.as<LedgerEntry>()[slot] = entry; }
+    LedgerEntry of(Slot slot, const flow &record) const;
+    LedgerMarks marks_of(Slot slot, const flow &record) const;
+    std::uint64_t packets_of(Slot slot, const flow &record) const;
+    void write(Slot slot, const LedgerEntry &entry);
 
 private:
+    struct Stored;
+    const Stored &stored(Slot slot, const flow &record) const;
+
     Mapping memory_;
     std::uint32_t generation_ = 0;
 };

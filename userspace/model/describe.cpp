@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <string>
+#include <charconv>
 
 namespace rocetop {
 namespace {
@@ -13,7 +13,8 @@ std::uint16_t unseen_acknowledged(const flow &requester) {
     for (const psn_hole &hole : requester.requests.holes) {
         for (__u32 missing = hole.missing; missing != 0; missing &= missing - 1) {
             const __u32 psn = hole.base + std::countr_zero(missing);
-            if (static_cast<__s32>(psn - requester.requests.first) > 0 && static_cast<__s32>(acked - psn) >= 0)
+            if (static_cast<__s32>(psn - requester.requests.first) > requester.guessed_psns &&
+                static_cast<__s32>(acked - psn) >= 0)
                 unseen++;
         }
     }
@@ -58,7 +59,9 @@ void describe_endpoints(Session &session, const flow &record, bool is_client) {
 } // namespace
 
 InterfaceName numbered_interface(std::uint32_t ifindex) {
-    return InterfaceName("if" + std::to_string(ifindex));
+    std::array<char, sizeof("if4294967295")> name = {'i', 'f'};
+    std::to_chars(&name[2], &name.back(), ifindex);
+    return InterfaceName(name.data());
 }
 
 bool is_closed(const FlowTable &table, const SessionSlots &slots) {

@@ -33,11 +33,7 @@ Reading::Reading(const flow &record, const LedgerEntry &reported) : totals(repor
         totals.rtt = {};
     rtt_changes = {samples - totals.rtt.samples, sum - totals.rtt.sum, extremes};
 
-    const rtt_extremes &before = totals.rtt.extremes;
-    totals.rtt = {samples,
-                  sum,
-                  {std::min(before.min, extremes.min), std::max(before.max, extremes.max),
-                   std::max(before.max_wait, extremes.max_wait)}};
+    totals.rtt = {samples, sum, widest(totals.rtt.extremes, extremes)};
 }
 
 bool Reading::changed() const {

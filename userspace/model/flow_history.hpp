@@ -31,11 +31,6 @@ public:
     Timing end_interval(const flow &record, const Reading &reading, Nanos elapsed);
     // For a flow that an earlier daemon has reported on.
     void resume(const flow &record) { baseline_.advance(record.rtt_histogram); }
-    // For a flow that has moved here from another table.
-    void inherit(FlowHistory &&old) {
-        baseline_ = std::move(old.baseline_);
-        latest_ = old.latest_;
-    }
 
 private:
     // Seven digits are enough for a view. Records take their figures from the Reading.

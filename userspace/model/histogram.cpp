@@ -23,29 +23,36 @@ const std::array<double, RTT_BUCKETS> middles = [] {
 }();
 
 // By nearest rank. The two end buckets have no width, so they stand for the extreme that lies in them.
-double percentile(const Histogram &histogram, std::uint64_t total, std::uint64_t percent, const Timing &timing) {
-    if (total == 0)
+double percentile(const Histogram &histogram, std::span<const std::uint64_t> used, std::uint64_t percent,
+                  const Timing &timing) {
+    if (used.empty())
         return timing.mean;
-    const std::uint64_t rank = (total * percent + 99) / 100;
-    unsigned bucket = 0;
-    for (std::uint64_t below = histogram[0]; below < rank;)
+    const std::uint64_t rank = (std::reduce(used.begin(), used.end()) * percent + 99) / 100;
+    std::size_t bucket = used.data() - histogram.data();
+    for (std::uint64_t below = histogram[bucket]; below < rank;)
         below += histogram[++bucket];
     if (bucket == 0)
         return std::clamp((timing.min + std::min(timing.max, bucket_floor(1))) / 2, timing.min, timing.max);
     return bucket == RTT_BUCKETS - 1 ? timing.max : std::clamp(middles[bucket], timing.min, timing.max);
 }
 
-Histogram added_since(const Histogram &before, LiveBuckets live) {
-    Histogram added;
-    std::ranges::transform(live, before, added.begin(), [](std::uint32_t now, std::uint64_t then) {
-        return now - static_cast<std::uint32_t>(then);
-    });
-    return added;
-}
-
-Histogram sum_of(Histogram a, const Histogram &b) {
-    std::ranges::transform(a, b, a.begin(), std::plus());
-    return a;
+// The buckets from the first that is not empty to the last.
+template <typename Count>
+std::span<const Count> in_use(std::span<const Count> buckets) {
+    // Whole blocks first, which the compiler tests with vector instructions.
+    constexpr std::size_t block = 8;
+    const auto is_empty = [](std::span<const Count, block> part) {
+        return std::reduce(part.begin(), part.end(), Count{0}, std::bit_or()) == 0;
+    };
+    while (buckets.size() >= block && is_empty(buckets.template last<block>()))
+        buckets = buckets.first(buckets.size() - block);
+    while (buckets.size() >= block && is_empty(buckets.template first<block>()))
+        buckets = buckets.subspan(block);
+    while (!buckets.empty() && buckets.back() == 0)
+        buckets = buckets.first(buckets.size() - 1);
+    while (!buckets.empty() && buckets.front() == 0)
+        buckets = buckets.subspan(1);
+    return buckets;
 }
 
 } // namespace
@@ -72,53 +79,62 @@ Timing summarise(const RttTotals &totals, const Histogram &histogram) {
     timing.mean = std::clamp(timing.mean, timing.min, timing.max);
     timing.max_wait = std::max(microseconds(totals.extremes.max_wait), timing.max);
 
-    const std::uint64_t total = std::accumulate(histogram.begin(), histogram.end(), std::uint64_t{0});
-    timing.p50 = percentile(histogram, total, 50, timing);
-    timing.p99 = percentile(histogram, total, 99, timing);
+    const auto used = in_use<std::uint64_t>(histogram);
+    timing.p50 = percentile(histogram, used, 50, timing);
+    timing.p99 = percentile(histogram, used, 99, timing);
     return timing;
 }
 
-Histogram HistogramBaseline::since(LiveBuckets live) const {
-    return added_since(unpack(), live);
+std::uint64_t HistogramBaseline::at(std::size_t bucket) const {
+    const std::size_t i = bucket - first_;
+    return i >= count_ ? 0 : words_[i] | (wide_ ? std::uint64_t{words_[count_ + i]} << half_word : 0);
 }
 
-Histogram HistogramBaseline::lifetime(LiveBuckets live) const {
-    const Histogram before = unpack();
-    return sum_of(before, added_since(before, live));
+// A bucket that has just wrapped may read 0, so those that were in use before stay so.
+HistogramBaseline::Range HistogramBaseline::range(LiveBuckets live) const {
+    const auto used = in_use<__u32>(live);
+    const Range now = {static_cast<std::size_t>(used.data() - live.data()), used.size()};
+    if (now.count == 0 || count_ == 0)
+        return count_ == 0 ? now : Range{first_, count_};
+    const std::size_t first = std::min<std::size_t>(now.first, first_);
+    return {first, std::max<std::size_t>(now.first + now.count, first_ + count_) - first};
 }
 
-Histogram HistogramBaseline::advance(LiveBuckets live) {
-    const Histogram before = unpack();
-    const Histogram added = added_since(before, live);
-    pack(sum_of(before, added));
+Histogram HistogramBaseline::since(LiveBuckets live, Range used) const {
+    Histogram added{};
+    for (std::size_t bucket = used.first; bucket < used.first + used.count; bucket++)
+        added[bucket] = live[bucket] - static_cast<std::uint32_t>(at(bucket));
     return added;
 }
 
-Histogram HistogramBaseline::unpack() const {
-    Histogram totals{};
-    for (unsigned i = 0; i < count_; i++)
-        totals[first_ + i] = words_[i] | (wide_ ? std::uint64_t{words_[count_ + i]} << half_word : 0);
+Histogram HistogramBaseline::lifetime(LiveBuckets live) const {
+    Histogram totals = since(live);
+    for (std::size_t i = 0; i < count_; i++)
+        totals[first_ + i] += at(first_ + i);
     return totals;
 }
 
-void HistogramBaseline::pack(const Histogram &totals) {
-    std::span<const std::uint64_t> used = totals;
-    while (!used.empty() && used.back() == 0)
-        used = used.first(used.size() - 1);
-    const std::size_t end = used.size();
-    while (!used.empty() && used.front() == 0)
-        used = used.subspan(1);
+Histogram HistogramBaseline::advance(LiveBuckets live) {
+    const Range used = range(live);
+    const Histogram added = since(live, used);
+    Histogram totals;
+    for (std::size_t i = 0; i < used.count; i++)
+        totals[i] = at(used.first + i) + added[used.first + i];
+    store(used.first, std::span(totals).first(used.count));
+    return added;
+}
 
-    const bool wide = std::ranges::any_of(used, [](std::uint64_t total) { return total >> half_word != 0; });
-    if (used.size() != count_ || wide != wide_)
-        words_ = std::make_unique<std::uint32_t[]>(used.size() * (wide ? 2 : 1));
-    first_ = static_cast<std::uint8_t>(end - used.size());
-    count_ = static_cast<std::uint8_t>(used.size());
+void HistogramBaseline::store(std::size_t first, std::span<const std::uint64_t> totals) {
+    const bool wide = std::ranges::any_of(totals, [](std::uint64_t total) { return total >> half_word != 0; });
+    if (totals.size() != count_ || wide != wide_)
+        words_ = std::make_unique<std::uint32_t[]>(totals.size() * (wide ? 2 : 1));
+    first_ = static_cast<std::uint8_t>(first);
+    count_ = static_cast<std::uint8_t>(totals.size());
     wide_ = wide;
     for (unsigned i = 0; i < count_; i++) {
-        words_[i] = static_cast<std::uint32_t>(used[i]);
+        words_[i] = static_cast<std::uint32_t>(totals[i]);
         if (wide_)
-            words_[count_ + i] = static_cast<std::uint32_t>(used[i] >> half_word);
+            words_[count_ + i] = static_cast<std::uint32_t>(totals[i] >> half_word);
     }
 }
 

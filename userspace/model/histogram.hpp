@@ -28,14 +28,21 @@ Timing summarise(const RttTotals &totals, const Histogram &histogram);
 // A flow's buckets as they were when its interval began. It keeps only the span in use, which is a few buckets wide.
 class HistogramBaseline {
 public:
-    Histogram since(LiveBuckets live) const;
+    Histogram since(LiveBuckets live) const { return since(live, range(live)); }
     Histogram lifetime(LiveBuckets live) const;
     // Gives what since() would have, and starts the next interval.
     Histogram advance(LiveBuckets live);
 
 private:
-    Histogram unpack() const;
-    void pack(const Histogram &totals);
+    struct Range {
+        std::size_t first;
+        std::size_t count;
+    };
+
+    std::uint64_t at(std::size_t bucket) const;
+    Range range(LiveBuckets live) const;
+    Histogram since(LiveBuckets live, Range used) const;
+    void store(std::size_t first, std::span<const std::uint64_t> totals);
 
     // The low halves of `count_` buckets from `first_`; then, if any has wrapped, their high halves.
     std::unique_ptr<std::uint32_t[]> words_; // half the size of a vector

@@ -11,6 +11,16 @@ SessionSlots arrange(const FlowTable &table, Slot slot, Slot peer) {
     return serves ? SessionSlots{peer, slot} : SessionSlots{slot, peer};
 }
 
+void prefetch_bytes(const void *start, std::size_t size) {
+    constexpr std::size_t cache_line = 64;
+    for (std::size_t offset = 0; offset < size; offset += cache_line)
+        __builtin_prefetch(static_cast<const char *>(start) + offset);
+}
+
+void prefetch_figures(const flow &record) {
+    prefetch_bytes(&record, offsetof(flow, requests));
+}
+
 } // namespace
 
 SessionSlots session_at(const FlowTable &table, Slot slot) {
@@ -23,6 +33,23 @@ bool SessionWalk::visit(Slot slot) {
     const bool first = !visited_[slot];
     visited_[slot] = true;
     return first;
+}
+
+// In two steps, since a record's first lines say where its peer is and whether it has a histogram. A session usually
+// moves the walk on by two slots.
+void SessionWalk::prefetch(const FlowTable &table) const {
+    constexpr Slot near = 4;
+    constexpr Slot far = 8;
+    if (position_ + far + 1 > table.highest_slot())
+        return;
+    for (const Slot slot : {position_, position_ + 1}) {
+        prefetch_figures(table.at(slot + far));
+        const flow &record = table.at(slot + near);
+        if (record.peer > slot + far)
+            prefetch_figures(table.at(record.peer));
+        if (record.exchange.rtt_samples != 0)
+            prefetch_bytes(record.rtt_histogram, sizeof(record.rtt_histogram));
+    }
 }
 
 std::optional<SessionSlots> SessionWalk::next(const FlowTable &table) {

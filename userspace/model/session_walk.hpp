@@ -17,6 +17,8 @@ SessionSlots session_at(const FlowTable &table, Slot slot);
 class SessionWalk {
 public:
     std::optional<SessionSlots> next(const FlowTable &table);
+    // For a walk that reads all of each record, which is otherwise a chain of cache misses.
+    void prefetch(const FlowTable &table) const;
 
 private:
     // True the first time.

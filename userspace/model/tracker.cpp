@@ -55,9 +55,11 @@ void Tracker::sweep(Nanos report_interval) {
     std::vector<SessionSlots> ending;
     SessionWalk walk;
     while (const auto slots = walk.next(table_)) {
+        if (interval_over)
+            walk.prefetch(table_);
         if (is_gone(*slots) || should_age(*slots, view.moment))
             ending.push_back(*slots);
-        else if (is_closed(table_, *slots) && (interval_over || !any_entry(*slots, &LedgerEntry::counted_as_aged)))
+        else if (is_closed(table_, *slots) && (interval_over || !any_entry(*slots, &LedgerMarks::counted_as_aged)))
             report(*slots, ReportReason::closed, view);
         else if (interval_over)
             report(*slots, ReportReason::interval, view);
@@ -70,7 +72,7 @@ void Tracker::sweep(Nanos report_interval) {
 void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewpoint &view) {
     ledger_.reserve(std::max(slots[0], slots[1]));
     const bool over = reason != ReportReason::interval;
-    const bool newly_over = over && !any_entry(slots, &LedgerEntry::counted_as_aged);
+    const bool newly_over = over && !any_entry(slots, &LedgerMarks::counted_as_aged);
     const Nanos elapsed = interval_length(slots, view.moment.now);
 
     std::optional<Record> record;
@@ -97,8 +99,8 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
         changed = changed || reading.changed();
         collected[side] = reading.rtt_changes.extremes;
         posting.entries[side] = reading.totals;
-        posting.entries[side].counted_as_aged |= over;
-        posting.entries[side].finished = over && reason != ReportReason::closed;
+        posting.entries[side].marks.counted_as_aged |= over;
+        posting.entries[side].marks.finished = over && reason != ReportReason::closed;
         posting.totals.packets += reading.changes.packets;
     }
     if (!changed && !newly_over)
@@ -174,24 +176,23 @@ void Tracker::move_to(Tracker &successor) {
     ledger_.reserve(table_.highest_slot());
     for (Slot slot = table_.next(0); slot != 0; slot = table_.next(slot)) {
         const flow &old = table_.at(slot);
-        LedgerEntry entry = ledger_.of(slot, old);
-        const Slot moved = old.state == FLOW_LIVE && !entry.finished ? successor.table_.adopt(old) : 0;
+        const LedgerEntry entry = ledger_.of(slot, old);
+        const Slot moved = old.state == FLOW_LIVE && !entry.marks.finished ? successor.table_.adopt(old) : 0;
         if (moved == 0)
             continue;
         const Reading reading = read(slot);
-        entry.serial_plus_one = successor.table_.at(moved).serial + 1;
-        entry.rtt.extremes = reading.totals.rtt.extremes;
         successor.ledger_.reserve(moved);
-        successor.ledger_.write(moved, entry);
-        successor.history(moved).inherit(std::move(history(slot)));
+        if (entry.serial_plus_one != 0)
+            successor.ledger_.write(moved, entry);
+        successor.history(moved) = std::move(history(slot));
 
         // The successor reports the rest, so this entry is made to look fully reported.
         Posting posting{{slot, 0}, {reading.totals, {}}, journal_.totals()};
-        posting.entries[0].finished = true;
+        posting.entries[0].marks.finished = true;
         journal_.post(ledger_, posting);
     }
     for (Slot slot = table_.next(0); slot != 0; slot = table_.next(slot))
-        if (ledger_.of(slot, table_.at(slot)).finished)
+        if (ledger_.marks_of(slot, table_.at(slot)).finished)
             table_.retire(slot);
     end_all(ReportReason::cleared);
 }

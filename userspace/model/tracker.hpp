@@ -57,7 +57,7 @@ private:
     void sweep(Nanos report_interval);
     FlowHistory &history(Slot slot);
     Reading read(Slot slot) const { return {table_.at(slot), ledger_.of(slot, table_.at(slot))}; }
-    bool any_entry(const SessionSlots &slots, bool LedgerEntry::*flag) const;
+    bool any_entry(const SessionSlots &slots, bool LedgerMarks::*flag) const;
     bool is_gone(const SessionSlots &slots) const;
     bool should_age(const SessionSlots &slots, const Moment &moment) const;
     Nanos interval_length(const SessionSlots &slots, Nanos now);

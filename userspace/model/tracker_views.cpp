@@ -48,8 +48,9 @@ FlowHistory &Tracker::history(Slot slot) {
     return past;
 }
 
-bool Tracker::any_entry(const SessionSlots &slots, bool LedgerEntry::*flag) const {
-    return std::ranges::any_of(slots, [&](Slot slot) { return slot != 0 && ledger_.of(slot, table_.at(slot)).*flag; });
+bool Tracker::any_entry(const SessionSlots &slots, bool LedgerMarks::*flag) const {
+    return std::ranges::any_of(slots,
+                               [&](Slot slot) { return slot != 0 && ledger_.marks_of(slot, table_.at(slot)).*flag; });
 }
 
 // Whether its slots are all that is left of it. Only a flow that is out of the index can be, which saves looking.
@@ -57,7 +58,7 @@ bool Tracker::is_gone(const SessionSlots &slots) const {
     return std::ranges::all_of(slots, [&](Slot slot) {
         const flow &record = table_.at(slot);
         return slot == 0 || record.state == FLOW_DISCARDED ||
-               (record.state == FLOW_UNLINKED && ledger_.of(slot, record).finished);
+               (record.state == FLOW_UNLINKED && ledger_.marks_of(slot, record).finished);
     });
 }
 
@@ -98,6 +99,7 @@ bool Tracker::visit(SessionWalk &walk, std::size_t most,
         const auto slots = walk.next(table_);
         if (!slots)
             return false;
+        walk.prefetch(table_);
         if (!is_gone(*slots))
             visitor(show(*slots, view), *slots);
     }
@@ -116,10 +118,10 @@ Totals Tracker::totals_now(std::uint64_t &active) {
             continue;
         for (const Slot slot : *slots)
             if (slot != 0)
-                totals.packets += table_.at(slot).counters.packets - ledger_.of(slot, table_.at(slot)).counters.packets;
+                totals.packets += table_.at(slot).counters.packets - ledger_.packets_of(slot, table_.at(slot));
         if (!is_closed(table_, *slots))
             active++;
-        else if (!any_entry(*slots, &LedgerEntry::counted_as_aged))
+        else if (!any_entry(*slots, &LedgerMarks::counted_as_aged))
             totals.aged++;
     }
     return totals;
