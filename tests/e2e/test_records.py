@@ -92,12 +92,15 @@ class Records(SandboxCase):
         [second] = self.box.records()
         self.assert_fields(second, stream=first["stream"], sequence=2, reason="shutdown")
 
-    def test_a_slow_reader_gets_more_records_than_the_spool_holds(self):
+    def hold_sessions_for_a_pipe(self, count):
         os.mkfifo(self.box.report_file)
         self.record_to_file("report-interval = 500\ninactive-timeout = 500\n")
         self.attach()
-        self.wire.incoming(*(connection.write() for connection in connections(30_000)))
+        self.wire.incoming(*(connection.write() for connection in connections(count)))
         self.wait_until_received()
+
+    def test_a_slow_reader_gets_more_records_than_the_spool_holds(self):
+        self.hold_sessions_for_a_pipe(30_000)
         lines = []
 
         def read_slowly():
@@ -114,11 +117,7 @@ class Records(SandboxCase):
         self.assertEqual(sum(lines), 30_000)
 
     def test_a_stalled_reader_stops_nothing_and_its_loss_is_told(self):
-        os.mkfifo(self.box.report_file)
-        self.record_to_file("report-interval = 500\ninactive-timeout = 500\n")
-        self.attach()
-        self.wire.incoming(*(connection.write() for connection in connections(17_000)))
-        self.wait_until_received()
+        self.hold_sessions_for_a_pipe(17_000)
         rocectl("detach", "--all")
         self.assert_fields(query("status")["sinks"][0], state="stalled", pending=16384, dropped=616)
         self.wait_for_warning("616 records were dropped")
