@@ -8,13 +8,6 @@
 /* For a word that another CPU may write meanwhile. */
 #define READ_ONCE(word) (*(const volatile __typeof__(word) *)&(word))
 
-#define compare_and_swap(word, expected, desired) (__sync_val_compare_and_swap(word, expected, desired) == (expected))
-#define exchange_word(word, desired) __sync_lock_test_and_set(word, desired)
-
-INLINE void count(__u64 *counter, __u64 amount) {
-    __sync_fetch_and_add(counter, amount);
-}
-
 INLINE __u32 lesser(__u32 a, __u32 b) {
     return a < b ? a : b;
 }

@@ -123,5 +123,5 @@ INLINE void free_slot(__u32 slot) {
     leave_groups(flow);
     __builtin_memset(flow, 0, sizeof(*flow));
     *entry = slot;
-    (void)exchange_word(&slots->offered, slots->offered + 1); /* ordered, so that the entry is there first */
+    (void)__sync_lock_test_and_set(&slots->offered, slots->offered + 1); /* ordered, so that the entry is there first */
 }

@@ -20,22 +20,26 @@ INLINE __u64 qps_of(const struct flow_key *key) {
     return ((const key_word *)key)[KEY_WORD_QPS];
 }
 
+/* `value` where `field` has it in its word of a key. */
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define IN_WORD(field, value) ((__u64)(value) << offsetof(struct flow_key, field) % 8 * 8)
+#else
+#define IN_WORD(field, value)                                                                                          \
+    ((__u64)(value) << (8 - offsetof(struct flow_key, field) % 8 - sizeof((struct flow_key){0}.field)) * 8)
+#endif
+
 /* A key is read as words just after it is written, and a CPU forwards a store only to a load that is no wider. */
 INLINE void set_qps(struct flow_key *key, __u32 dst_qp, __u32 src_qp) {
-    const struct flow_key part = {.dst_qp = dst_qp, .src_qp = src_qp};
-    ((key_word *)key)[KEY_WORD_QPS] = qps_of(&part);
+    ((key_word *)key)[KEY_WORD_QPS] = IN_WORD(dst_qp, dst_qp) | IN_WORD(src_qp, src_qp);
 }
 
 INLINE void set_network(struct flow_key *key, __u16 vlan, __u8 protocol) {
-    const struct flow_key part = {.vlan = vlan, .protocol = protocol};
-    ((key_word *)key)[KEY_WORD_NETWORK] = network_of(&part);
+    ((key_word *)key)[KEY_WORD_NETWORK] = IN_WORD(vlan, vlan) | IN_WORD(protocol, protocol);
 }
 
 INLINE void set_ipv4(union address *address, __be32 ip) {
-    const union address mapped = {.bytes = {[10] = 0xff, [11] = 0xff}};
-    const union address part = {.quarters = {[3] = ip}};
     address->halves[0] = 0;
-    address->halves[1] = mapped.halves[1] | part.halves[1];
+    address->halves[1] = IN_WORD(src.bytes[10], 0xff) | IN_WORD(src.bytes[11], 0xff) | IN_WORD(src.quarters[3], ip);
 }
 
 INLINE bool same_key(const struct flow_key *a, const struct flow_key *b) {

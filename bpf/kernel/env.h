@@ -83,6 +83,13 @@ MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct command, 1) command SEC(".maps");
 /* Calls step(0, state), step(1, state) and so on, until one returns non-zero. The verifier does not unroll it. */
 #define repeat(times, step, state) bpf_loop(times, step, state, 0)
 
+#define compare_and_swap(word, expected, desired) (__sync_val_compare_and_swap(word, expected, desired) == (expected))
+#define exchange_word(word, desired) __sync_lock_test_and_set(word, desired)
+
+INLINE void count(__u64 *counter, __u64 amount) {
+    __sync_fetch_and_add(counter, amount);
+}
+
 INLINE __u64 now_ns(void) {
     return bpf_ktime_get_ns();
 }

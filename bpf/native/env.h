@@ -23,6 +23,24 @@ INLINE void repeat(__u32 times, long (*step)(__u32, void *), void *state) {
     }
 }
 
+/* A table has one thread, so the packet path needs no locked instructions. */
+INLINE bool compare_and_swap(__u32 *word, __u32 expected, __u32 desired) {
+    if (*word != expected)
+        return false;
+    *word = desired;
+    return true;
+}
+
+INLINE __u32 exchange_word(__u32 *word, __u32 desired) {
+    const __u32 before = *word;
+    *word = desired;
+    return before;
+}
+
+INLINE void count(__u64 *counter, __u64 amount) {
+    *counter += amount;
+}
+
 INLINE __u64 now_ns(void) {
     return current->now;
 }

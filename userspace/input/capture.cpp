@@ -11,12 +11,13 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 
 namespace rocetop {
 namespace {
 
 // Large enough to make system calls rare, and small enough to stay in the CPU's cache.
-constexpr std::size_t buffer_size = std::size_t{128} * 1024;
+constexpr std::size_t buffer_size = std::size_t{64} * 1024;
 
 // The year 2116. Later stamps are damage, and would overflow nanoseconds.
 constexpr std::int64_t latest_second = 4'600'000'000;
@@ -93,7 +94,8 @@ bool Capture::next(CapturedFrame &captured) {
     frames_++;
     captured.time =
         std::chrono::seconds(std::clamp<std::int64_t>(header->ts.tv_sec, 0, latest_second)) + Nanos(header->ts.tv_usec);
-    captured.frame = decode_(data, header->caplen);
+    // Built in place: a copy would wait for the stores that it reads, which costs as much as parsing the frame.
+    new (&captured.frame) native_frame(decode_(data, header->caplen));
     return true;
 }
 
