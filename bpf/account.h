@@ -1,6 +1,7 @@
 /* The path of every RDMA packet: find its flow, count it, and follow its PSN. */
 #pragma once
 
+#include "encrypted.h"
 #include "lifecycle.h"
 #include "pairing.h"
 #include "responses.h"
@@ -47,7 +48,7 @@ SUBPROGRAM int note_marks(__u32 slot, const struct packet *packet) {
         return 0;
     const bool new_port = flow->marks.word && flow->marks.as.udp_src_port != packet->marks.as.udp_src_port;
     flow->marks = packet->marks;
-    flow->service = service_of(packet);
+    flow->service = packet->traits ? service_of(packet) : SERVICE_NONE;
     if (new_port) {
         count(&flow->counters.port_changes, 1);
         if (flow->tickets[TICKET_PORT])
@@ -104,12 +105,13 @@ INLINE void prefetch(const struct flow *flow, const struct packet *packet) {
     }
 }
 
-INLINE void account(const struct packet *packet) {
+INLINE void account(struct packet *packet) {
     __u32 slot = hinted_slot(hash_key(&packet->key));
     struct flow *flow = flow_at(slot);
     if (flow)
         prefetch(flow, packet);
     if (unlikely(!flow || READ_ONCE(flow->state) != FLOW_LIVE || !same_key(&flow->key, &packet->key))) {
+        conceal(packet);
         slot = find_flow(packet);
         flow = flow_at(slot);
         if (!flow)
@@ -124,6 +126,7 @@ INLINE void account(const struct packet *packet) {
         handle_response(flow, slot, packet);
     } else {
         count_packet(flow, slot, packet);
-        count(&flow->counters.cnps, 1);
+        if (packet->traits & OP_CNP)
+            count(&flow->counters.cnps, 1);
     }
 }

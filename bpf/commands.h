@@ -1,7 +1,9 @@
 /* What user space asks of the table; see enum command_code. */
 #pragma once
 
+#include "encrypted.h"
 #include "lifecycle.h"
+#include "pairing.h"
 
 INLINE void retire_session(__u32 slot) {
     const struct flow *flow = flow_at(slot);
@@ -12,7 +14,38 @@ INLINE void retire_session(__u32 slot) {
 
 INLINE bool still_admitted(__u32 slot) {
     const struct flow *flow = flow_at(slot);
-    return flow && !(flow->flags & FLOW_SINGLE) == !in_single_mode() && filter_admits(&flow->key);
+    return flow && !(flow->flags & FLOW_SINGLE) == !in_single_mode() && filter_admits(&flow->key) &&
+           (flow->key.protocol != PROTOCOL_ROCEV2 || !is_encrypted(&flow->key));
+}
+
+INLINE bool can_pair(const struct flow *flow) {
+    return flow && READ_ONCE(flow->state) == FLOW_LIVE && !(flow->flags & FLOW_SINGLE);
+}
+
+/* The host's word overrules PSNs. With no reverse flow, as on one-way UC, it still names the QP. */
+INLINE void pair_by_host(__u32 slot, __u32 peer_qp) {
+    struct flow *flow = flow_at(slot);
+    if (!can_pair(flow) || flow->connection.paired_by == PAIRED_BY_CM)
+        return;
+    const struct flow_key key = reverse_key(&flow->key, peer_qp);
+    const __u32 other_slot = indexed_slot(&key);
+    const struct flow *other = flow_at(other_slot);
+    if (other && (!can_pair(other) || flow->peer == other_slot))
+        return;
+
+    part(slot);
+    const bool asks = flow->flags & FLOW_HAS_REQUESTS && (!other || requested_first(flow, slot, other, other_slot));
+    const struct connection connection = {.peer_qp = peer_qp,
+                                          .mtu_shift = flow->connection.mtu_shift,
+                                          .role = asks ? ROLE_CLIENT : ROLE_SERVER,
+                                          .paired_by = PAIRED_BY_HOST,
+                                          .proven = true};
+    if (other) {
+        part(other_slot);
+        bond(slot, other_slot, &connection, true);
+    } else {
+        flow->connection = connection;
+    }
 }
 
 /*
@@ -72,6 +105,9 @@ INLINE __u32 run_command(void) {
         return still_admitted(order->slot);
     case COMMAND_ADOPT:
         return adopt(&order->flow);
+    case COMMAND_PAIR:
+        pair_by_host(order->slot, order->peer_qp);
+        return 0;
     default:
         return 0;
     }

@@ -28,7 +28,7 @@ INLINE bool resumes(const struct memo *memo, const struct packet *packet) {
 /* Pairs a flow with the one to `peer_qp`, if there is one and either of the two knows of the other. */
 SUBPROGRAM int meet_peer(__u32 slot, __u32 peer_qp) {
     const struct flow *flow = flow_at(slot);
-    if (!flow || !peer_qp || flow->flags & FLOW_SINGLE)
+    if (!flow || (!peer_qp && flow->key.protocol != PROTOCOL_ROCEV2_IPSEC) || flow->flags & FLOW_SINGLE)
         return 0;
     const struct flow_key key = reverse_key(&flow->key, peer_qp);
     const __u32 peer_slot = indexed_slot(&key);
@@ -47,10 +47,10 @@ SUBPROGRAM int introduce(__u32 slot, const struct packet *packet) {
     struct flow *flow = flow_at(slot);
     if (!flow || !packet)
         return 0;
-    if (packet->key.src_qp) {
+    if (packet->key.src_qp || packet->key.protocol == PROTOCOL_ROCEV2_IPSEC) {
         /* Whichever direction came first is the client: meet_peer() lets the older flow's view stand. */
-        flow->connection = (struct connection){
-            .peer_qp = packet->key.src_qp, .role = ROLE_CLIENT, .paired_by = PAIRED_BY_DETH, .proven = true};
+        flow->connection = (struct connection){.peer_qp = packet->key.src_qp, .role = ROLE_CLIENT, .proven = true};
+        flow->connection.paired_by = packet->key.src_qp ? PAIRED_BY_DETH : PAIRED_BY_NONE;
         return meet_peer(slot, packet->key.src_qp);
     }
     if (service_of(packet) == SERVICE_RD && packet->traits & OP_REQUEST)
@@ -67,7 +67,7 @@ SUBPROGRAM int introduce(__u32 slot, const struct packet *packet) {
 }
 
 INLINE void remember(const struct flow *flow) {
-    if (!flow->connection.role || flow->closed || flow->key.src_qp)
+    if (!flow->connection.role || flow->closed || flow->key.src_qp || !flow->key.dst_qp)
         return;
     const struct memo memo = {
         flow->connection, flow->next, flow->answered, flow->flags, flow->marks.as.udp_src_port, true};

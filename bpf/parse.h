@@ -15,6 +15,7 @@ enum verdict {
     VERDICT_TRUNCATED = NOT_COUNTED_TRUNCATED,
     VERDICT_UNKNOWN_OPCODE = NOT_COUNTED_UNKNOWN_OPCODE,
     VERDICT_RDMA = NOT_COUNTED_REASONS,
+    VERDICT_ESP, /* which may be RoCE; a hasty parse fills in nothing */
     VERDICT_PAUSE,
     VERDICT_OTHER,
     VERDICT_UNDECIDED, /* the frame ends before it shows what it is, or needs more than a hasty parse */
@@ -114,13 +115,22 @@ INLINE enum verdict parse_udp(const struct frame *frame, __u32 offset, __s32 len
     return parse_bth(frame, offset + (__u32)sizeof(*udp), (__u32)claimed - (__u32)sizeof(*udp), packet);
 }
 
+INLINE enum verdict note_esp(__u32 offset, struct packet *packet) {
+    packet->key.protocol = PROTOCOL_ROCEV2_IPSEC;
+    packet->offset = offset;
+    return VERDICT_ESP;
+}
+
 /* Only a first fragment shows its port, so a fragmented packet is counted once, by that one. */
 INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct packet *packet) {
     HEADER(ipv4_header, ip, frame, offset);
     if (!ip)
         return VERDICT_UNDECIDED;
-    if (ip->protocol != NEXT_UDP || ip->fragment & be16(IPV4_FRAGMENT_OFFSET))
+    const __u8 next = ip->protocol;
+    if ((next != NEXT_UDP && next != NEXT_ESP) || ip->fragment & be16(IPV4_FRAGMENT_OFFSET))
         return VERDICT_OTHER;
+    if (next != NEXT_UDP && frame_is_hasty(frame))
+        return VERDICT_ESP;
 
     __u32 size = sizeof(*ip);
     if (ip->version_and_length != 0x45) {
@@ -134,6 +144,8 @@ INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct p
     set_ipv4(&packet->key.dst, ip->dst);
     packet->bytes = be16(ip->total_length);
     note_traffic_class(packet, ip->traffic_class);
+    if (next != NEXT_UDP)
+        return note_esp(offset + size, packet);
     return parse_udp(frame, offset + size, (__s32)(packet->bytes - size), ip->fragment & be16(IPV4_MORE_FRAGMENTS),
                      packet);
 }
@@ -155,15 +167,15 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
     if (!ip)
         return VERDICT_UNDECIDED;
     __u8 next = ip->next;
-    if (next != NEXT_UDP && !is_ipv6_extension(next))
+    if (next != NEXT_UDP && !is_ipv6_extension(next) && next != NEXT_ESP)
         return VERDICT_OTHER;
     if (next != NEXT_UDP && frame_is_hasty(frame))
-        return VERDICT_UNDECIDED;
+        return next == NEXT_ESP ? VERDICT_ESP : VERDICT_UNDECIDED;
     note_ipv6(packet, ip);
 
     __u32 offset = start + (__u32)sizeof(*ip);
     __u16 fragment = 0;
-    for (int i = 0; i < MAX_IPV6_EXTENSIONS && next != NEXT_UDP; i++) {
+    for (int i = 0; i < MAX_IPV6_EXTENSIONS && next != NEXT_UDP && next != NEXT_ESP; i++) {
         HEADER(ipv6_extension, extension, frame, offset);
         if (!extension || !is_ipv6_extension(next))
             return VERDICT_OTHER;
@@ -175,8 +187,10 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
         }
         next = extension->next;
     }
-    if (next != NEXT_UDP || fragment & IPV6_FRAGMENT_OFFSET)
+    if (fragment & IPV6_FRAGMENT_OFFSET)
         return VERDICT_OTHER;
+    if (next != NEXT_UDP)
+        return next == NEXT_ESP ? note_esp(offset, packet) : VERDICT_OTHER;
     return parse_udp(frame, offset, (__s32)(packet->bytes - (offset - start)), fragment & IPV6_MORE_FRAGMENTS, packet);
 }
 

@@ -27,11 +27,12 @@ enum {
     NEXT_BTH = 0x1b,
     NEXT_ROUTING = 43,
     NEXT_FRAGMENT = 44,
+    NEXT_ESP = 50,
     NEXT_AUTHENTICATION = 51,
     NEXT_DESTINATION_OPTIONS = 60,
 };
 
-enum { ROCEV2_PORT = 4791, ECN_CE = 3, QP_MASK = 0xffffff };
+enum { ROCEV2_PORT = 4791, ESP_SEQUENCE_OFFSET = 4, ECN_CE = 3, QP_MASK = 0xffffff };
 
 struct WIRE ethernet_header {
     __u8 addresses[12];

@@ -18,19 +18,28 @@ target_include_directories(rocetop_base PUBLIC . ${PROJECT_SOURCE_DIR}/include $
 target_compile_definitions(rocetop_base PUBLIC ROCETOP_VERSION="${PROJECT_VERSION}")
 
 add_stage(input SOURCES capture.cpp link_layers.cpp USES rocetop_base PRIVATE PkgConfig::libpcap)
+add_stage(host
+    SOURCES devices.cpp directory.cpp ethtool.cpp host_log.cpp interfaces.cpp ipsec.cpp metrics.cpp netlink.cpp
+            owner.cpp paths.cpp port.cpp port_reader.cpp resources.cpp socket_address.cpp sysfs.cpp verbs.cpp watch.cpp
+    USES rocetop_base Threads::Threads
+    PRIVATE PkgConfig::libibverbs PkgConfig::libmnl)
 add_stage(engine
     SOURCES flow_table.cpp kernel_table.cpp native_table.cpp
     USES rocetop_base PkgConfig::libbpf
     PRIVATE native_datapath rocetop_skeleton)
 add_stage(model
     SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp session_walk.cpp tracker.cpp tracker_views.cpp
-    USES rocetop_engine)
+    USES rocetop_engine rocetop_host)
+add_stage(links SOURCES host_books.cpp link.cpp link_table.cpp owners.cpp troubles.cpp USES rocetop_model)
 add_stage(view
-    SOURCES cache_report.cpp column.cpp csv.cpp json_writer.cpp session_columns.cpp session_order.cpp
-            statistics_report.cpp text_table.cpp
-    USES rocetop_model nlohmann_json::nlohmann_json)
+    SOURCES cache_report.cpp column.cpp csv.cpp host_columns.cpp json_writer.cpp link_columns.cpp port_report.cpp
+            session_columns.cpp session_order.cpp statistics_report.cpp text_table.cpp
+    USES rocetop_links nlohmann_json::nlohmann_json)
+add_stage(sql SOURCES module.cpp query.cpp schema.cpp USES rocetop_view PRIVATE PkgConfig::sqlite3)
 add_stage(control SOURCES access.cpp client.cpp protocol.cpp server.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
-add_stage(source SOURCES capture_source.cpp daemon_source.cpp replay.cpp USES rocetop_control rocetop_input)
+add_stage(source
+    SOURCES capture_source.cpp daemon_source.cpp host_source.cpp replay.cpp
+    USES rocetop_control rocetop_input rocetop_links)
 
 add_stage(config
     SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp toml_document.cpp
@@ -41,9 +50,11 @@ add_stage(attach
             route_netlink.cpp
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
-add_stage(export SOURCES json_lines_sink.cpp report_file.cpp spool.cpp USES rocetop_view Threads::Threads)
+add_stage(export
+    SOURCES host_records.cpp json_lines_sink.cpp report_file.cpp spool.cpp
+    USES rocetop_view Threads::Threads)
 add_stage(findings
-    SOURCES examiner.cpp finding.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
+    SOURCES examiner.cpp finding.cpp host_rules.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
     USES rocetop_source rocetop_view)
 add_stage(live
     SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp survey.cpp
@@ -57,14 +68,16 @@ add_stage(roced
 add_program(roced rocetop_roced)
 
 add_stage(rocectl
-    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp json_report.cpp launch.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_live rocetop_source rocetop_view)
+    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp host_commands.cpp json_report.cpp
+            launch.cpp sql_command.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_live rocetop_source rocetop_sql rocetop_view)
 add_program(rocectl rocetop_rocectl)
 
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
 add_stage(rocetop
-    SOURCES canvas.cpp detail.cpp filter.cpp findings_tab.cpp graph.cpp groupings.cpp header.cpp help.cpp keys.cpp
-            lines.cpp pane.cpp run.cpp screen.cpp sessions_tab.cpp signals.cpp table.cpp terminal.cpp units.cpp
+    SOURCES canvas.cpp detail.cpp filter.cpp findings_tab.cpp graph.cpp groupings.cpp header.cpp help.cpp
+            host_tabs.cpp keys.cpp lines.cpp pane.cpp run.cpp screen.cpp sessions_tab.cpp signals.cpp
+            table.cpp terminal.cpp units.cpp
     USES rocetop_live
     PRIVATE PkgConfig::ncursesw)
 add_program(rocetop rocetop_rocetop)

@@ -26,16 +26,12 @@ SUBPROGRAM int reparse_skb(struct __sk_buff *skb, struct packet *packet) {
     return parse_ethernet(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet);
 }
 
-SUBPROGRAM int xdp_exception(struct xdp_md *xdp, const struct packet *packet, int verdict) {
-    if (packet)
-        observe_exception(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet, verdict);
-    return 0;
+SUBPROGRAM int xdp_exception(struct xdp_md *xdp, struct packet *packet, int verdict) {
+    return packet && triage(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet, verdict);
 }
 
-SUBPROGRAM int skb_exception(struct __sk_buff *skb, const struct packet *packet, int verdict) {
-    if (packet)
-        observe_exception(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet, verdict);
-    return 0;
+SUBPROGRAM int skb_exception(struct __sk_buff *skb, struct packet *packet, int verdict) {
+    return packet && triage(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet, verdict);
 }
 
 INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet) {
@@ -43,8 +39,14 @@ INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet)
     return parse_ethernet(&frame, packet);
 }
 
+SUBPROGRAM int has_encrypted_peers(void) {
+    const struct filter *peers = encrypted_peers();
+    return peers && READ_ONCE(peers->rule_count);
+}
+
 INLINE bool needs_reparse(enum verdict verdict) {
-    return verdict == VERDICT_UNDECIDED || verdict == VERDICT_TRUNCATED;
+    return verdict == VERDICT_UNDECIDED || verdict == VERDICT_TRUNCATED ||
+           (verdict == VERDICT_ESP && has_encrypted_peers());
 }
 
 /* "frags" lets drivers run it at jumbo MTUs. */
@@ -54,10 +56,8 @@ int rocetop_xdp(struct xdp_md *xdp) {
     enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_xdp(xdp, &packet);
-    if (verdict == VERDICT_RDMA)
+    if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && xdp_exception(xdp, &packet, verdict)))
         account(&packet);
-    else if (unlikely(verdict != VERDICT_OTHER))
-        xdp_exception(xdp, &packet, verdict);
     return XDP_PASS;
 }
 
@@ -67,10 +67,8 @@ INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
     enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_skb(skb, &packet);
-    if (verdict == VERDICT_RDMA)
+    if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && skb_exception(skb, &packet, verdict)))
         account(&packet);
-    else if (unlikely(verdict != VERDICT_OTHER))
-        skb_exception(skb, &packet, verdict);
     return TC_ACT_UNSPEC;
 }
 

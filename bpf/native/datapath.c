@@ -7,10 +7,8 @@ void native_observe(struct native_maps *maps, const struct native_frame *input) 
     const struct frame frame = {input->data, input->size};
     struct packet packet = blank_packet(input->point);
     const enum verdict verdict = parse_ethertype(&frame, 0, be16(input->ethertype), &packet);
-    if (verdict == VERDICT_RDMA)
+    if (verdict == VERDICT_RDMA || triage(&frame, &packet, verdict))
         account(&packet);
-    else
-        observe_exception(&frame, &packet, verdict);
 }
 
 __u32 native_run_command(struct native_maps *maps) {

@@ -38,7 +38,7 @@ enum operation { OPERATION_SEND, OPERATION_WRITE, OPERATION_READ, OPERATION_ATOM
 /* The first four are the AETH's own codes. */
 enum nak_code { NAK_SEQUENCE, NAK_INVALID_REQUEST, NAK_REMOTE_ACCESS, NAK_REMOTE_OPERATION, NAK_OTHER, NAK_CODES };
 
-enum paired_by { PAIRED_BY_NONE, PAIRED_BY_CM, PAIRED_BY_PSN, PAIRED_BY_DETH };
+enum paired_by { PAIRED_BY_NONE, PAIRED_BY_CM, PAIRED_BY_PSN, PAIRED_BY_DETH, PAIRED_BY_HOST };
 enum flow_role { ROLE_UNKNOWN, ROLE_CLIENT, ROLE_SERVER };
 
 /* Nothing but 64-bit words, so that readers can add and subtract them as an array. */

@@ -3,7 +3,7 @@
 
 #include <rocetop/base.h>
 
-enum flow_protocol { PROTOCOL_NONE, PROTOCOL_ROCEV1, PROTOCOL_ROCEV2 };
+enum flow_protocol { PROTOCOL_NONE, PROTOCOL_ROCEV1, PROTOCOL_ROCEV2, PROTOCOL_ROCEV2_IPSEC };
 
 /* The top three bits of a BTH opcode, plus one so that zero can mean "not known". */
 enum transport_service { SERVICE_NONE, SERVICE_RC, SERVICE_UC, SERVICE_RD, SERVICE_UD, SERVICE_XRC = 6 };

@@ -4,7 +4,7 @@
 #include <rocetop/flow.h>
 
 /* Pinned maps of another version are replaced, never read. */
-enum { LAYOUT_VERSION = 1 };
+enum { LAYOUT_VERSION = 2 };
 
 /* Slots count from 1, so that 0 can mean "none". They share a 32-bit word with a tag or a distance. */
 enum { SLOT_BITS = 22, SLOT_MASK = (1 << SLOT_BITS) - 1, MAX_FLOWS = 1 << 21 };
@@ -111,7 +111,7 @@ struct not_counted {
 
 enum { STRAYS = 4096 };
 
-enum { FILTER_RULES = 64, MATCH_VLAN = 1, MATCH_VNI = 2 };
+enum { FILTER_RULES = 64, MATCH_VLAN = 1, MATCH_VNI = 2, MATCH_UDP = 4 };
 
 struct filter_rule {
     union address src;
@@ -133,8 +133,9 @@ struct controls {
     __u32 layout_version; /* stays first in every version */
     __u32 single_mode;
     __u32 active_filter; /* user space writes the other one, then switches */
-    __u32 padding;
+    __u32 active_peers;
     struct filter filters[2];
+    struct filter encrypted_peers[2]; /* whose ESP is RoCE; with MATCH_UDP, port 4791 is ciphertext too */
 };
 
 /*
@@ -147,11 +148,14 @@ enum command_code {
     COMMAND_FREE,   /* returns an unlinked `slot` to the pool */
     COMMAND_ADMITS, /* 1 if the current mode and filter would make the flow in `slot` */
     COMMAND_ADOPT,  /* adds `flow` to this table; gives its slot, or 0 if the table is full */
+    COMMAND_PAIR,   /* the host's QP table says that the flow in `slot` comes from `peer_qp` */
 };
 
 struct command {
     __u32 code;
     __u32 slot;
     __u64 ticks;
+    __u32 peer_qp;
+    __u32 padding;
     struct flow flow;
 };

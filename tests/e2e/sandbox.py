@@ -143,19 +143,19 @@ class Sandbox:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             return int(struct.unpack("iII", credentials)[0])
 
-    def spawn_daemon(self) -> subprocess.Popen[bytes]:
+    def spawn_daemon(self, *arguments: Argument) -> subprocess.Popen[bytes]:
         """Start roced as a service manager would, with its output in `directory`."""
         with (open(self.directory / "roced.out", "ab") as output,
               open(self.directory / "roced.err", "ab") as errors):
-            daemon = subprocess.Popen([ROCED], stdin=subprocess.DEVNULL, stdout=output,
-                                      stderr=errors)
+            daemon = subprocess.Popen([ROCED, *map(str, arguments)], stdin=subprocess.DEVNULL,
+                                      stdout=output, stderr=errors)
         self._stack.callback(daemon.wait)
         self._stack.callback(daemon.kill)
         return daemon
 
-    def start_daemon(self) -> subprocess.Popen[bytes]:
+    def start_daemon(self, *arguments: Argument) -> subprocess.Popen[bytes]:
         """Spawn roced, and wait until it listens."""
-        daemon = self.spawn_daemon()
+        daemon = self.spawn_daemon(*arguments)
         wait_for(lambda: daemon.poll() is not None or self.daemon_pid(), "roced listens")
         if daemon.poll() is not None:
             raise AssertionError(f"roced ended: {(self.directory / 'roced.err').read_text()}")
@@ -171,7 +171,8 @@ class Sandbox:
             if not select.select([process], [], [], TIMEOUT_S)[0]:
                 raise AssertionError(f"roced outlived {how.name}")
 
-    def records(self) -> list[Json]:
-        """Return the whole lines of `report_file`."""
+    def records(self, kind: str = "session") -> list[Json]:
+        """Return the whole lines of `report_file` that are of this type."""
         text = self.report_file.read_text() if self.report_file.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+        records = [json.loads(line) for line in text.split("\n")[:-1]]
+        return [record for record in records if record["type"] == kind]

@@ -88,6 +88,14 @@ class OnATerminal(CaptureCase):
         terminal.press("Escape")
         terminal.wait_for("4 pairs", " 2/4")
 
+    def test_links_and_devices_have_tabs(self):
+        terminal = self.open(size=(160, 40))
+        terminal.press("3", "Down")
+        screen = terminal.wait_for("Links (4)", "Out RDMA bytes 30000")
+        self.assertRegex(screen, rf"192\.0\.2\.2 +{SERVER} +UP +ROCE V2")
+        terminal.press("4")
+        terminal.wait_for("A capture has no devices")
+
     def test_a_finding_leads_to_its_session(self):
         terminal = self.open(size=(200, 50))
         terminal.press("Tab")

@@ -9,6 +9,7 @@ struct Places {
     std::filesystem::path config_dir;
     std::filesystem::path run_dir;
     std::filesystem::path pin_dir;
+    std::filesystem::path sysfs = "/sys";
 
     static Places from_environment();
 

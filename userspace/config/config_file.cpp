@@ -110,4 +110,13 @@ Settings parse_config(const std::string &text, const std::string &name) {
     return settings;
 }
 
+std::vector<EncryptedPeers> load_encrypted_peers(const std::filesystem::path &path, void (*warn)(std::string_view)) {
+    try {
+        return load_config(path).encrypted_peers;
+    } catch (const Error &error) {
+        warn(fmt::format("warning: no peers are taken as encrypted: {}", error.what()));
+        return {};
+    }
+}
+
 } // namespace rocetop

@@ -9,6 +9,7 @@
 #include <array>
 #include <cctype>
 #include <climits>
+#include <sstream>
 
 namespace rocetop {
 namespace {
@@ -43,9 +44,40 @@ bool is_filter_name(std::string_view name) {
            std::isalpha(static_cast<unsigned char>(name[0])) != 0 && std::ranges::all_of(name, plain);
 }
 
+// [NAME=]IP[/LEN],IP[/LEN]
+std::optional<EncryptedPeers> parse_peers(std::string_view text) {
+    const std::size_t equals = text.find('=');
+    const std::string name(equals != std::string_view::npos ? text.substr(0, equals) : "");
+    text.remove_prefix(equals + 1);
+    const std::size_t comma = text.find(',');
+    if (comma == std::string_view::npos || (equals != std::string_view::npos && !is_filter_name(name)))
+        return std::nullopt;
+    return EncryptedPeers{Prefix::parse(text.substr(0, comma)), Prefix::parse(text.substr(comma + 1)), true, name};
+}
+
+bool parse_encrypted_peers(Settings &settings, std::string_view text) {
+    settings.encrypted_peers.clear();
+    std::istringstream words(std::string(lower_case(text) == "none" ? "" : text));
+    for (std::string word; words >> word;) {
+        const auto peers = parse_peers(word);
+        if (!peers)
+            return false;
+        settings.encrypted_peers.push_back(*peers);
+    }
+    return settings.encrypted_peers.size() <= FILTER_RULES;
+}
+
+SettingValue encrypted_peers_text(const Settings &settings) {
+    std::string text;
+    for (const EncryptedPeers &peers : settings.encrypted_peers)
+        text += fmt::format("{}{}{}{},{}", text.empty() ? "" : " ", peers.name, peers.name.empty() ? "" : "=",
+                            peers.one.text(), peers.other.text());
+    return text.empty() ? "none" : text;
+}
+
 using S = const Settings &;
 
-constexpr std::array<Setting, 7> settings_table = {{
+constexpr std::array<Setting, 8> settings_table = {{
     {"mode", "bidir or single",
      [](Settings &s, std::string_view text) {
          return parse_word(s.policy.mode, text, {{"bidir", Mode::bidir}, {"single", Mode::single}});
@@ -79,6 +111,7 @@ constexpr std::array<Setting, 7> settings_table = {{
                 (text.starts_with('/') && text.size() < PATH_MAX && printable(text) == text);
      },
      [](S s) -> SettingValue { return s.report_file.empty() ? "none" : s.report_file; }},
+    {"encrypted-peers", "none, or up to 64 of [NAME=]IP[/LEN],IP[/LEN]", parse_encrypted_peers, encrypted_peers_text},
 }};
 
 } // namespace

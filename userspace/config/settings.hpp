@@ -19,6 +19,7 @@ struct Settings {
     std::uint32_t max_flows = 131072;
     std::string report_file;                                // "-" for standard output; empty for none
     std::map<std::string, std::vector<FilterRule>> filters; // by lower-case name
+    std::vector<EncryptedPeers> encrypted_peers;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

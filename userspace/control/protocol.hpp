@@ -25,7 +25,19 @@ constexpr std::size_t max_frame_size = std::size_t{16} * 1024 * 1024;
 constexpr std::chrono::seconds client_patience{5};
 
 // A result is JSON, and the last frame. If it has "error", the request failed. The others are arrays of rows.
-enum class FrameKind : std::uint32_t { result, sessions, statistics, pauses, refusals, samples, details };
+enum class FrameKind : std::uint32_t {
+    result,
+    sessions,
+    statistics,
+    pauses,
+    refusals,
+    samples,
+    details,
+    links,
+    ports,
+    qp_failures,
+    device_loads
+};
 
 struct FrameHeader {
     FrameKind kind;

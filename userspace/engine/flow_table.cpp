@@ -121,15 +121,31 @@ void FlowTable::set_mode(Mode mode) {
     std::atomic_ref(memory_.controls->single_mode).store(mode == Mode::single ? 1 : 0);
 }
 
-void FlowTable::set_filter(std::span<const FilterRule> rules) {
-    controls &settings = *memory_.controls;
-    const __u32 spare = settings.active_filter != 0 ? 0 : 1;
-    filter &next_filter = settings.filters[spare];
+void FlowTable::install(filter (&versions)[2], __u32 &active, std::span<const filter_rule> rules) {
+    const __u32 spare = active != 0 ? 0 : 1;
     rules = rules.first(std::min<std::size_t>(rules.size(), FILTER_RULES));
-    std::ranges::transform(rules, std::begin(next_filter.rules), compile);
-    next_filter.rule_count = static_cast<__u32>(rules.size());
-    std::atomic_ref(settings.active_filter).store(spare);
+    std::ranges::copy(rules, std::begin(versions[spare].rules));
+    versions[spare].rule_count = static_cast<__u32>(rules.size());
+    std::atomic_ref(active).store(spare);
     wait_for_programs();
+}
+
+void FlowTable::set_filter(std::span<const FilterRule> rules) {
+    std::vector<filter_rule> compiled;
+    std::ranges::transform(rules, std::back_inserter(compiled), compile);
+    install(memory_.controls->filters, memory_.controls->active_filter, compiled);
+}
+
+void FlowTable::set_encrypted_peers(std::span<const EncryptedPeers> peers) {
+    std::vector<filter_rule> compiled;
+    for (const EncryptedPeers &pair : peers)
+        compiled.emplace_back(compile({pair.one, pair.other, {}, {}})).match = pair.also_udp ? MATCH_UDP : 0;
+    install(memory_.controls->encrypted_peers, memory_.controls->active_peers, compiled);
+}
+
+void FlowTable::pair(Slot slot, std::uint32_t peer_qp) {
+    memory_.command->peer_qp = peer_qp;
+    run(COMMAND_PAIR, slot);
 }
 
 bool FlowTable::admits(Slot slot) {

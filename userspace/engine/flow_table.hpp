@@ -27,6 +27,19 @@ struct FilterRule {
     bool operator==(const FilterRule &) const = default;
 };
 
+// Hosts whose ESP is RoCE.
+struct EncryptedPeers {
+    Prefix one;
+    Prefix other;
+    bool also_udp = false; // what they send to port 4791 is ciphertext too
+    std::string name = {};
+
+    bool contain(const Address &a, const Address &b) const {
+        return (one.contains(a) && other.contains(b)) || (one.contains(b) && other.contains(a));
+    }
+    bool operator==(const EncryptedPeers &) const = default;
+};
+
 // One reading of the datapath's two clocks.
 struct Moment {
     Nanos now{};
@@ -73,7 +86,12 @@ public:
     // These govern new flows. admits() says whether an existing one still agrees with them.
     void set_mode(Mode mode);
     void set_filter(std::span<const FilterRule> rules);
+    // Of more than FILTER_RULES, the rest are left out.
+    void set_encrypted_peers(std::span<const EncryptedPeers> peers);
     bool admits(Slot slot);
+
+    // Tells a flow which QP it comes from, and pairs it with the flow to that QP if there is one.
+    void pair(Slot slot, std::uint32_t peer_qp);
 
     virtual not_counted read_not_counted() const = 0;
     virtual std::vector<std::pair<std::uint32_t, pauses>> read_pauses() const = 0;
@@ -103,6 +121,7 @@ private:
 
     std::uint32_t run(command_code code, Slot slot);
     void mark_in_use(Slot slot);
+    void install(filter (&versions)[2], __u32 &active, std::span<const filter_rule> rules);
 
     dimensions dimensions_;
     Memory memory_;

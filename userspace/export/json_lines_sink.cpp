@@ -12,8 +12,8 @@ constexpr std::chrono::milliseconds retry_pause{250};
 
 } // namespace
 
-JsonLinesSink::JsonLinesSink(std::string path, Spool &spool, std::uint64_t stream)
-    : path_(std::move(path)), spool_(spool), stream_(stream) {
+JsonLinesSink::JsonLinesSink(std::string path, Spool &spool, std::uint64_t stream, HostRecords *host)
+    : path_(std::move(path)), spool_(spool), stream_(stream), host_(host) {
     spool_.set_failing(false);
     thread_ = std::thread([this] { run(); });
 }
@@ -56,6 +56,12 @@ void JsonLinesSink::write_until_stopped() {
             return;
         if (!records.empty())
             spool_.settle(records.front().sequence - 1, records.back().sequence);
+        // Only after settle(): a file that ends in one of these holds no session record that resume() must skip.
+        for (const std::string &line : host_ != nullptr ? host_->peek() : std::vector<std::string>()) {
+            if (!file.append(line, stop_))
+                return;
+            host_->settle();
+        }
         set_failure("");
     }
 }

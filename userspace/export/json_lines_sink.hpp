@@ -1,5 +1,6 @@
 #pragma once
 
+#include "export/host_records.hpp"
 #include "export/spool.hpp"
 
 #include <atomic>
@@ -11,7 +12,7 @@ namespace rocetop {
 // A thread that writes a spool's records as JSON Lines. After a failure it opens the file again, until that works.
 class JsonLinesSink {
 public:
-    JsonLinesSink(std::string path, Spool &spool, std::uint64_t stream);
+    JsonLinesSink(std::string path, Spool &spool, std::uint64_t stream, HostRecords *host = nullptr);
     JsonLinesSink(const JsonLinesSink &) = delete;
     JsonLinesSink &operator=(const JsonLinesSink &) = delete;
     ~JsonLinesSink();
@@ -28,6 +29,7 @@ private:
     std::string path_;
     Spool &spool_;
     std::uint64_t stream_;
+    HostRecords *host_;
     mutable std::mutex mutex_;
     std::string failure_;
     std::atomic<bool> stop_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "findings/address_hash.hpp"
+#include "findings/host_rules.hpp"
 #include "findings/session_rules.hpp"
 #include "model/statistics.hpp"
 
@@ -17,6 +18,7 @@ public:
     // The pause frames of the last `seconds`.
     void examine(const PauseCount &pauses, double seconds);
     void examine(const Refusal &refusal);
+    void examine(const HostEvidence &host) { examine_host(host, findings_); }
 
     // Ranked.
     std::vector<Finding> finish();

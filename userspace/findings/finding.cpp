@@ -13,6 +13,17 @@ std::string text_of(const Endpoint &end) {
     return end.qp ? fmt::format("{} QP {}", end.ip.text(), *end.qp) : end.ip.text();
 }
 
+std::string text_of(const AdapterPart &part, const std::optional<Endpoint> &peer) {
+    std::string words = fmt::format("{} port {}", part.device.text(), part.port);
+    if (part.qp)
+        words += fmt::format(" QP {} -> {}", *part.qp,
+                             peer ? text_of(*peer) : fmt::format("QP {}", part.peer_qp.value_or(0)));
+    if (const Owner &owner = part.owner; owner.is_known())
+        words +=
+            fmt::format(", {} ({})", owner.name.text(), owner.is_kernel ? "kernel" : fmt::format("PID {}", owner.pid));
+    return words;
+}
+
 std::string expand_field(const Finding &finding, std::string_view field) {
     if (field == "sender")
         return finding.subject.sender.value().ip.text();
@@ -53,7 +64,7 @@ std::string_view name_of(Severity severity) {
 }
 
 std::string_view name_of(Subject::Type type) {
-    constexpr auto names = std::to_array<std::string_view>({"session", "host", "host-pair", "interface"});
+    constexpr auto names = std::to_array<std::string_view>({"session", "host", "host-pair", "interface", "port", "qp"});
     return names.at(static_cast<std::size_t>(type));
 }
 
@@ -70,6 +81,8 @@ bool Subject::is_in(const Selection &selection) const {
     session.dst_ip = server.ip;
     session.dst_qp = server.qp.value_or(0);
     session.vlan = vlan;
+    if (adapter)
+        session.src_qp = adapter->qp;
     return selection.contains(session);
 }
 
@@ -85,6 +98,10 @@ std::string Subject::text() const {
         break;
     case Type::interface:
         words = interface.text().empty() ? "the captured link" : printable(interface.text());
+        break;
+    case Type::port:
+    case Type::queue_pair:
+        words = printable(text_of(*adapter, receiver));
         break;
     }
     if (vlan)

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "findings/sample.hpp"
+#include "host/sysfs.hpp"
 #include "model/selection.hpp"
 #include "view/column.hpp"
+
+#include <memory>
 
 namespace rocetop {
 
@@ -28,9 +31,18 @@ enum class Severity : std::uint8_t { none, notice, warning, critical };
 std::string_view name_of(FindingKind kind);
 std::string_view name_of(Severity severity);
 
+// A port of this host, or a queue pair on one.
+struct AdapterPart {
+    DeviceName device;
+    std::uint32_t port = 0;
+    std::optional<std::uint32_t> qp = {};
+    std::optional<std::uint32_t> peer_qp = {};
+    Owner owner = {};
+};
+
 // Each type sets the fields that it has.
 struct Subject {
-    enum class Type : std::uint8_t { session, host, host_pair, interface };
+    enum class Type : std::uint8_t { session, host, host_pair, interface, port, queue_pair };
 
     Type type = Type::session;
     std::optional<std::uint64_t> session_id = {};
@@ -41,6 +53,7 @@ struct Subject {
     bool sent_by_server = false;
     InterfaceName interface = {};
     std::optional<std::uint8_t> priority = {};
+    std::shared_ptr<const AdapterPart> adapter = {};
 
     static Subject of(const Sample &sample, std::size_t way);
     std::string text() const;

@@ -1,5 +1,6 @@
 #include "findings/report.hpp"
 
+#include "view/host_columns.hpp"
 #include "view/rows.hpp"
 
 #include <fmt/core.h>
@@ -8,14 +9,6 @@
 
 namespace rocetop {
 namespace {
-
-// A finding with its words, which Values can point into.
-struct Worded {
-    const Finding &finding;
-    std::string subject = finding.subject.text();
-    std::string evidence = finding.evidence();
-    std::string advice = finding.advice();
-};
 
 void add_endpoint(Columns<Worded> &columns, const std::string &role, std::optional<Endpoint> Subject::*member) {
     columns.push_back({{role + "_ip", role, Kind::label}, [member](const Worded &w) {
@@ -28,30 +21,15 @@ void add_endpoint(Columns<Worded> &columns, const std::string &role, std::option
                        }});
 }
 
-// The names are the JSON contract: add, but never rename or remove.
-Columns<Worded> finding_columns() {
-    using W = const Worded &;
-    Columns<Worded> columns = {
-        {{"kind", "Kind", Kind::label}, [](W w) { return text(name_of(w.finding.kind)); }},
-        {{"severity", "Severity", Kind::label}, [](W w) { return text(name_of(w.finding.severity)); }},
-        {{"subject", "Subject", Kind::label}, [](W w) { return text(w.subject); }},
-        {{"subject_type", "Type", Kind::label}, [](W w) { return text(name_of(w.finding.subject.type)); }},
-        {{"session_id", "Session", Kind::id}, [](W w) { return number(w.finding.subject.session_id); }},
-        {{"direction", "Direction", Kind::label},
-         [](W w) {
-             const Subject &subject = w.finding.subject;
-             return subject.session_id ? text(subject.sent_by_server ? "d2s" : "s2d") : Value();
-         }},
+Columns<AdapterPart> adapter_columns() {
+    using A = const AdapterPart &;
+    Columns<AdapterPart> columns = {
+        {{"device", "Device", Kind::label}, [](A a) { return text(a.device.text()); }},
+        {{"port", "Port", Kind::id}, [](A a) { return number(a.port); }},
+        {{"qp", "QP", Kind::id}, [](A a) { return number(a.qp); }},
+        {{"peer_qp", "Peer QP", Kind::id}, [](A a) { return number(a.peer_qp); }},
     };
-    add_endpoint(columns, "sender", &Subject::sender);
-    add_endpoint(columns, "receiver", &Subject::receiver);
-    columns.insert(
-        columns.end(),
-        {{{"vlan", "VLAN", Kind::id}, [](W w) { return number(w.finding.subject.vlan); }},
-         {{"interface", "Interface", Kind::label}, [](W w) { return text(w.finding.subject.interface.text()); }},
-         {{"priority", "Priority", Kind::id}, [](W w) { return number(w.finding.subject.priority); }},
-         {{"evidence", "Evidence", Kind::label}, [](W w) { return text(w.evidence); }},
-         {{"advice", "Advice", Kind::label}, [](W w) { return text(w.advice); }}});
+    add_part(columns, owner_columns(), [](A a) { return &a.owner; });
     return columns;
 }
 
@@ -94,6 +72,34 @@ void print_text(std::ostream &out, std::span<const Finding> findings, std::size_
 }
 
 } // namespace
+
+// The names are the JSON contract: add, but never rename or remove.
+Columns<Worded> finding_columns() {
+    using W = const Worded &;
+    Columns<Worded> columns = {
+        {{"kind", "Kind", Kind::label}, [](W w) { return text(name_of(w.finding.kind)); }},
+        {{"severity", "Severity", Kind::label}, [](W w) { return text(name_of(w.finding.severity)); }},
+        {{"subject", "Subject", Kind::label}, [](W w) { return text(w.subject); }},
+        {{"subject_type", "Type", Kind::label}, [](W w) { return text(name_of(w.finding.subject.type)); }},
+        {{"session_id", "Session", Kind::id}, [](W w) { return number(w.finding.subject.session_id); }},
+        {{"direction", "Direction", Kind::label},
+         [](W w) {
+             const Subject &subject = w.finding.subject;
+             return subject.session_id ? text(subject.sent_by_server ? "d2s" : "s2d") : Value();
+         }},
+    };
+    add_endpoint(columns, "sender", &Subject::sender);
+    add_endpoint(columns, "receiver", &Subject::receiver);
+    columns.insert(
+        columns.end(),
+        {{{"vlan", "VLAN", Kind::id}, [](W w) { return number(w.finding.subject.vlan); }},
+         {{"interface", "Interface", Kind::label}, [](W w) { return text(w.finding.subject.interface.text()); }},
+         {{"priority", "Priority", Kind::id}, [](W w) { return number(w.finding.subject.priority); }},
+         {{"evidence", "Evidence", Kind::label}, [](W w) { return text(w.evidence); }},
+         {{"advice", "Advice", Kind::label}, [](W w) { return text(w.advice); }}});
+    add_part(columns, adapter_columns(), [](W w) { return w.finding.subject.adapter.get(); });
+    return columns;
+}
 
 std::vector<std::string> wrapped(std::string_view words, std::size_t width) {
     std::stringstream text;

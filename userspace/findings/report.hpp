@@ -8,6 +8,16 @@
 
 namespace rocetop {
 
+// A finding with its words, which Values can point into.
+struct Worded {
+    const Finding &finding;
+    std::string subject = finding.subject.text();
+    std::string evidence = finding.evidence();
+    std::string advice = finding.advice();
+};
+
+Columns<Worded> finding_columns();
+
 void print_findings(std::ostream &out, std::span<const Finding> findings, Format format, std::size_t width);
 
 // Lines of at most `width`, unless one word is longer.

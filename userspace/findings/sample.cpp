@@ -51,10 +51,13 @@ Sample sample_of(const Session &session, Scope scope) {
     sample.ends = {{{session.src_ip, session.src_qp}, {session.dst_ip, std::nullopt}}};
     if (session.dst_qp != 0)
         sample.ends[to_client].qp = session.dst_qp;
+    sample.processes = {{{session.src_owner.pid, FixedText<16>(session.src_owner.name.text())},
+                         {session.dst_owner.pid, FixedText<16>(session.dst_owner.name.text())}}};
+    sample.encrypted = session.protocol == PROTOCOL_ROCEV2_IPSEC;
     sample.vlan = session.vlan;
     sample.service = session.service;
     sample.state = session.state;
-    sample.loss_analysed = session.loss_analysed;
+    sample.loss_analysed = session.loss_analysed && !sample.encrypted;
     fill(sample.flows[to_server], session.s2d, session.loss_analysed, scope);
     if (session.d2s)
         fill(sample.flows[to_client], *session.d2s, session.loss_analysed, scope);

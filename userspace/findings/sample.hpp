@@ -53,6 +53,14 @@ struct Endpoint {
     std::optional<std::uint32_t> qp;
 };
 
+// The owner of an end that is on this host. A kernel module has a name and no PID.
+struct Process {
+    std::uint32_t pid = 0;
+    FixedText<16> name;
+
+    bool operator==(const Process &) const = default;
+};
+
 // What span of time findings and round-trip times are about.
 enum class Scope : std::uint8_t { recent, whole };
 
@@ -60,10 +68,12 @@ struct Sample {
     std::uint64_t id = 0;
     WallTime created;
     std::array<Endpoint, 2> ends; // the sender of each direction: the client, then the server
+    std::array<Process, 2> processes;
     std::optional<std::uint16_t> vlan;
     transport_service service = SERVICE_NONE;
     SessionState state = SessionState::active;
     bool loss_analysed = true; // if not, NAKs and timeouts are 0 here
+    bool encrypted = false;
     std::array<FlowSample, 2> flows;
 
     bool is_paired() const { return flows[to_server].flow_id != 0 && flows[to_client].flow_id != 0; }

@@ -164,7 +164,7 @@ Verdict congestion(const Stream &s) {
 }
 
 Verdict ce_without_cnp(const Stream &s) {
-    if (!s.sample.is_paired() || s.out.ce_packets < least_marks || s.back.cnps != 0)
+    if (!s.sample.is_paired() || s.sample.encrypted || s.out.ce_packets < least_marks || s.back.cnps != 0)
         return {};
     return Finding{FindingKind::ce_without_cnp,
                    Severity::warning,

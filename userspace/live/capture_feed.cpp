@@ -1,10 +1,16 @@
 #include "live/capture_feed.hpp"
 
+#include "links/host_books.hpp"
+
 namespace rocetop {
 
-CaptureFeed::CaptureFeed(const std::string &path, Mode mode)
-    : capture_(path),
-      replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+CaptureFeed::CaptureFeed(const std::string &path, Mode mode, std::vector<EncryptedPeers> encrypted)
+    : capture_(path), encrypted_(std::move(encrypted)),
+      replay_({.mode = mode}, {.on_end = [this](const Session &session) {
+                  ended_.push_back(session);
+                  ended_links_.add(session);
+              }}) {
+    replay_.table().set_encrypted_peers(encrypted_);
     has_next_ = capture_.next(next_);
     began_ = played_to_ = next_.time;
 }
@@ -34,6 +40,10 @@ Surroundings CaptureFeed::look(const Query &query, const SurveySink &sink) {
             .progress = capture_.progress(),
             .at_end = !has_next_,
             .warning = capture_.damage() ? capture_.damage()->message : ""};
+}
+
+LinkList CaptureFeed::links() {
+    return with_live_sessions(ended_links_, replay_.tracker()).list(encrypted_);
 }
 
 } // namespace rocetop

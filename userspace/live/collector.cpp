@@ -28,7 +28,9 @@ public:
         bool stop = false;
     };
 
-    Worker(std::unique_ptr<Feed> feed, const Pace &pace) : feed_(std::move(feed)), orders_{pace} {}
+    Worker(std::unique_ptr<Feed> feed, const Pace &pace) : feed_(std::move(feed)), orders_{pace} {
+        monitor_.include_inventory();
+    }
 
     int fd() const { return doorbell_.get(); }
 

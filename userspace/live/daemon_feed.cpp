@@ -1,6 +1,7 @@
 #include "live/daemon_feed.hpp"
 
 #include "control/client.hpp"
+#include "source/daemon_source.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -26,7 +27,13 @@ Surroundings DaemonFeed::look(const Query &query, const SurveySink &sink) {
     });
     reply.at("hooks").get_to(result.hooks);
     reply.at("epoch").get_to(result.epoch);
+    if (query.samples)
+        result.host = DaemonSource(socket_).host();
     return result;
+}
+
+LinkList DaemonFeed::links() {
+    return DaemonSource(socket_).links();
 }
 
 } // namespace rocetop

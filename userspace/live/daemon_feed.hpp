@@ -14,6 +14,7 @@ public:
     Type type() const override { return Type::daemon; }
     std::string name() const override { return "roced"; }
     Surroundings look(const Query &query, const SurveySink &sink) override;
+    LinkList links() override;
 
 private:
     std::filesystem::path socket_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "host/evidence.hpp"
+#include "links/link.hpp"
 #include "live/survey.hpp"
 
 namespace rocetop {
@@ -9,6 +11,8 @@ struct Surroundings {
     Overview overview;
     std::vector<std::string> hooks = {}; // "eth0 xdp"
     std::uint64_t epoch = 0;             // counters of different epochs cannot be subtracted
+
+    HostEvidence host = {};
 
     // Of a capture.
     std::optional<WallTime> began = {};
@@ -32,6 +36,8 @@ public:
     // A capture plays on by `time`. A live feed does its housekeeping, for which it needs a call every second or so.
     virtual void advance(Nanos /*time*/) {}
     virtual Surroundings look(const Query &query, const SurveySink &sink) = 0;
+    // It takes a second walk of the sessions.
+    virtual LinkList links() = 0;
 
     Scope scope() const { return type() == Type::capture ? Scope::whole : Scope::recent; }
 };

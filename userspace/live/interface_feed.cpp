@@ -3,6 +3,7 @@
 #include "attach/attachment.hpp"
 #include "base/error.hpp"
 #include "config/settings.hpp"
+#include "links/host_books.hpp"
 #include "live/hook_label.hpp"
 
 #include <fmt/core.h>
@@ -17,7 +18,9 @@ using Interfaces = std::map<std::uint32_t, Interface>; // by index
 
 class InterfaceFeed final : public Feed {
 public:
-    InterfaceFeed(Interfaces interfaces, HookRequest hook, bool consented) : interfaces_(std::move(interfaces)) {
+    InterfaceFeed(Interfaces interfaces, HookRequest hook, bool consented, std::vector<EncryptedPeers> encrypted)
+        : interfaces_(std::move(interfaces)), encrypted_(std::move(encrypted)) {
+        name_encrypted_peers();
         for (const auto &[index, interface] : interfaces_) {
             const HookPlan plan = choose_hooks(interface, hook, "/sys", table_.programs().ingress);
             if (plan.question && !consented)
@@ -37,6 +40,9 @@ public:
         if (monotonic_now() < next_sweep_)
             return;
         next_sweep_ = monotonic_now() + std::chrono::milliseconds(900);
+        if (host_.catch_up(tracker_))
+            name_encrypted_peers();
+        host_.take_changes(Policy().report_interval); // nothing reports them, but the evidence moves on
         tracker_.sweep();
     }
 
@@ -49,10 +55,15 @@ public:
             result.hooks.push_back(now != present.end() ? hook_label(now->name, attachment.plan(), now->is_up)
                                                         : interfaces_.at(attachment.ifindex()).name + " (gone)");
         }
+        result.host = host_.evidence();
         return result;
     }
 
+    LinkList links() override { return host_.links(tracker_, encrypted_); }
+
 private:
+    void name_encrypted_peers() { table_.set_encrypted_peers(host_.encrypted_peers(encrypted_)); }
+
     static Journal journal_on_the_wall_clock() {
         Journal journal;
         journal.wall_offset() = std::chrono::system_clock::now().time_since_epoch() - monotonic_now();
@@ -65,23 +76,27 @@ private:
     }
 
     Interfaces interfaces_;
+    std::vector<EncryptedPeers> encrypted_;
+    HostBooks host_{"/sys", [](const std::string &) {}}; // what it cannot read shows as unknown
     KernelTable table_{Settings().max_flows};
     Journal journal_ = journal_on_the_wall_clock();
-    Tracker tracker_{table_, Ledger(), journal_, {[this](std::uint32_t index) { return name_of_index(index); }}};
+    Tracker tracker_{table_, Ledger(), journal_,
+                     host_.hooks([this](std::uint32_t index) { return name_of_index(index); })};
     std::list<Attachment> attachments_;
     Nanos next_sweep_{};
 };
 
 } // namespace
 
-std::unique_ptr<Feed> make_interface_feed(const std::vector<std::string> &names, std::string_view hook,
-                                          bool consented) {
+std::unique_ptr<Feed> make_interface_feed(const std::vector<std::string> &names, std::string_view hook, bool consented,
+                                          std::vector<EncryptedPeers> encrypted) {
     Interfaces interfaces;
     for (const std::string &name : names) {
         const Interface interface = find_interface(name);
         interfaces.emplace(interface.index, interface);
     }
-    return std::make_unique<InterfaceFeed>(std::move(interfaces), parse_hook_request(hook), consented);
+    return std::make_unique<InterfaceFeed>(std::move(interfaces), parse_hook_request(hook), consented,
+                                           std::move(encrypted));
 }
 
 } // namespace rocetop

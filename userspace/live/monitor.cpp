@@ -1,6 +1,7 @@
 #include "live/monitor.hpp"
 
 #include "base/text.hpp"
+#include "source/host_source.hpp"
 #include "view/session_columns.hpp"
 
 #include <fmt/format.h>
@@ -128,6 +129,12 @@ void Monitor::index(Snapshot &snapshot) {
                 append_number(words, " ", *end.qp);
         }
         words.append(" ").append(lower_case(name_of(sample.service)));
+        for (const Process &process : sample.processes) {
+            if (process.pid != 0)
+                append_number(words, " pid", process.pid);
+            if (!process.name.text().empty())
+                words.append(" ").append(lower_case(process.name.text()));
+        }
         if (sample.vlan)
             append_number(words, " vlan", *sample.vlan);
         for (auto [found, end] = by_session.equal_range(sample.id); found != end; ++found) {
@@ -139,6 +146,19 @@ void Monitor::index(Snapshot &snapshot) {
     }
     for (std::size_t i = 0, begin = 0; i < ends.size(); begin = ends[i++])
         snapshot.rows[i].words = std::string_view(words).substr(begin, ends[i] - begin);
+}
+
+void Monitor::take_inventory(Snapshot &snapshot) {
+    // With many sessions, links are worth their walk only now and then.
+    constexpr std::size_t many = 10'000;
+    constexpr unsigned now_and_then = 5;
+    if (!links_ || row_count_ < many || refreshes_ % now_and_then == 0 || snapshot.surroundings.at_end)
+        links_ = std::make_shared<std::vector<Link>>(oriented_links(feed_.links(), {}).links);
+    snapshot.links = links_;
+    if (feed_.type() != Feed::Type::capture) {
+        snapshot.devices = devices_->read();
+        add_use(snapshot.devices, snapshot.surroundings.host.loads, {});
+    }
 }
 
 Monitor::Update Monitor::refresh(std::optional<std::uint64_t> focus) {
@@ -167,8 +187,11 @@ Monitor::Update Monitor::refresh(std::optional<std::uint64_t> focus) {
     for (const Refusal &refusal : overview.refusals)
         if (feed_.scope() == Scope::whole || step.now - refusal.last_seen <= refusal_memory)
             examiner.examine(refusal);
+    examiner.examine(snapshot->surroundings.host);
     snapshot->findings = examiner.finish();
     index(*snapshot);
+    if (devices_)
+        take_inventory(*snapshot);
 
     if (step.seconds > 0) {
         traffic.pauses = pause_frames / step.seconds;

@@ -21,6 +21,8 @@ public:
         std::shared_ptr<const Focus> focus; // null if none was asked for, or it has gone
     };
     Update refresh(std::optional<std::uint64_t> focus = {});
+    // From now on, snapshots have links and devices too.
+    void include_inventory() { devices_.emplace(Sysfs("/sys")); }
     // Between refreshes.
     std::shared_ptr<const Focus> focus_on(std::uint64_t id);
 
@@ -56,6 +58,7 @@ private:
     Step begin_step(const Surroundings &surroundings);
     Activity follow(Row &row, const Step &step);
     double follow_pauses(const Overview &overview, const Step &step, Examiner &examiner);
+    void take_inventory(Snapshot &snapshot);
     void index(Snapshot &snapshot);
     std::shared_ptr<const Focus> with_history(const std::optional<Detail> &detail) const;
 
@@ -69,6 +72,8 @@ private:
     std::map<std::tuple<std::string, bool, std::optional<std::uint8_t>>, PausePast> pauses_;
     RateHistory history_;
     ByAddress<std::string> address_texts_;
+    std::optional<DeviceReader> devices_;
+    std::shared_ptr<const std::vector<Link>> links_;
 };
 
 } // namespace rocetop

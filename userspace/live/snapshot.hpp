@@ -2,6 +2,7 @@
 #pragma once
 
 #include "findings/finding.hpp"
+#include "host/devices.hpp"
 #include "live/feed.hpp"
 
 namespace rocetop {
@@ -37,6 +38,8 @@ struct Snapshot {
     std::vector<Row> rows;
     std::vector<Finding> findings;
     std::string words;
+    std::shared_ptr<const std::vector<Link>> links = std::make_shared<std::vector<Link>>();
+    std::vector<Device> devices;
 
     const Statistics &statistics() const { return surroundings.overview.statistics; }
 };

@@ -4,6 +4,7 @@
 
 #include "base/address.hpp"
 #include "base/time.hpp"
+#include "host/owner.hpp"
 
 #include <rocetop/flow.h>
 
@@ -13,17 +14,6 @@
 #include <string_view>
 
 namespace rocetop {
-
-class InterfaceName {
-public:
-    InterfaceName() = default;
-    explicit InterfaceName(std::string_view name) { name.copy(characters_.data(), characters_.size() - 1); }
-    // Empty if unknown.
-    std::string_view text() const { return characters_.data(); }
-
-private:
-    std::array<char, 16> characters_{};
-};
 
 // In microseconds.
 struct Timing {
@@ -89,6 +79,11 @@ struct Session {
     std::optional<std::uint32_t> vni;
     std::optional<std::uint16_t> service_port;
     std::optional<std::uint16_t> path_mtu;
+
+    // Of the ends that are on this host.
+    Owner src_owner;
+    Owner dst_owner;
+    bool qp_failed = false;
 
     Direction s2d;
     std::optional<Direction> d2s;

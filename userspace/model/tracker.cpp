@@ -169,6 +169,15 @@ void Tracker::end_unadmitted() {
               ReportReason::cleared);
 }
 
+void Tracker::pair_new_flows(WallTime until, const PeerQpOf &peer_qp_of) {
+    const Viewpoint view = viewpoint();
+    const Nanos from = std::exchange(offered_until_, until.time_since_epoch() - view.wall_offset);
+    for (Slot slot = table_.next(0); slot != 0; slot = table_.next(slot))
+        if (const Nanos created(table_.at(slot).created); from <= created && created < offered_until_)
+            if (const auto peer_qp = peer_qp_of(table_.at(slot), view.wall(created)))
+                table_.pair(slot, *peer_qp);
+}
+
 // Each step can be repeated, so a daemon that is killed here leaves its successor to call this again.
 void Tracker::move_to(Tracker &successor) {
     table_.wait_for_programs();

@@ -26,6 +26,7 @@ public:
         std::function<void(const Record &)> on_record = {};
         // A session's totals, as it leaves the table.
         std::function<void(const Session &)> on_end = {};
+        std::function<void(Session &)> name_owners = {};
     };
 
     Tracker(FlowTable &table, Ledger ledger, Journal &journal, Hooks hooks);
@@ -43,6 +44,10 @@ public:
     void end_unadmitted();
     // Moves every session to another table, which the programs must already be using. What does not fit is ended.
     void move_to(Tracker &successor);
+
+    // Offers each flow that was made before `until` to `peer_qp_of`, once, and pairs it as that says.
+    using PeerQpOf = std::function<std::optional<std::uint32_t>(const flow &, WallTime created)>;
+    void pair_new_flows(WallTime until, const PeerQpOf &peer_qp_of);
 
     // Shows up to `most` sessions from where `walk` stands. False when there are no more.
     bool visit(SessionWalk &walk, std::size_t most, const std::function<void(const Session &, SessionSlots)> &visitor);
@@ -74,6 +79,7 @@ private:
     Journal &journal_;
     Hooks hooks_;
     Policy policy_;
+    Nanos offered_until_{};
     std::deque<FlowHistory> histories_; // by slot; grows without copying
 };
 

@@ -73,6 +73,8 @@ Nanos Tracker::interval_length(const SessionSlots &slots, Nanos now) {
 Session Tracker::identify(const SessionSlots &slots, const Viewpoint &view) const {
     Session session = describe(table_, slots, view);
     session.loss_analysed = policy_.loss_analysis && (table_.at(std::max(slots[0], slots[1])).flags & FLOW_SINGLE) == 0;
+    if (hooks_.name_owners)
+        hooks_.name_owners(session);
     return session;
 }
 

@@ -1,6 +1,7 @@
 #include "rocectl/context.hpp"
 
 #include "base/text.hpp"
+#include "config/config_file.hpp"
 #include "control/client.hpp"
 #include "source/capture_source.hpp"
 #include "source/daemon_source.hpp"
@@ -44,9 +45,10 @@ private:
     Nanos next_ = monotonic_now() + std::chrono::milliseconds(300);
 };
 
-std::unique_ptr<Source> read_to_end(Capture &capture, Mode mode) {
+std::unique_ptr<Source> read_to_end(Capture &capture, Mode mode, const Places &places) {
     Progress progress(capture);
-    return std::make_unique<CaptureSource>(capture, mode, [&] { progress.update(); });
+    return std::make_unique<CaptureSource>(
+        capture, mode, [&] { progress.update(); }, load_encrypted_peers(places.config_file(), tell));
 }
 
 } // namespace
@@ -63,7 +65,7 @@ std::unique_ptr<Source> Context::open_source() {
         return std::make_unique<DaemonSource>(places.socket());
     }
     Capture file(*capture);
-    std::unique_ptr<Source> source = read_to_end(file, mode.value_or(Mode::bidir));
+    std::unique_ptr<Source> source = read_to_end(file, mode.value_or(Mode::bidir), places);
     if (const auto &damage = file.damage()) {
         tell((damage->cut_short ? "warning: " : "") + damage->message);
         exit_code = damage->cut_short ? 0 : 1;

@@ -4,6 +4,7 @@
 #include "live/daemon_feed.hpp"
 #include "live/monitor.hpp"
 #include "rocectl/commands.hpp"
+#include "rocectl/host_commands.hpp"
 #include "view/text_table.hpp"
 
 #include <fmt/core.h>
@@ -46,6 +47,10 @@ Diagnosis diagnose_live(const Context &context, double seconds) {
 }
 
 } // namespace
+
+std::vector<Finding> list_live_findings(const Context &context) {
+    return diagnose_live(context, default_interval).findings;
+}
 
 void run_diagnose(Context &context, const DiagnoseOptions &options) {
     const Selection selection = options.selection.parse();

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "config/config_edit.hpp"
 #include "rocectl/commands.hpp"
+#include "rocectl/host_commands.hpp"
 
 #include <CLI/CLI.hpp>
 
@@ -82,6 +83,35 @@ void add_diagnose(CLI::App &app, Context &context) {
         ->check(CLI::Range(0, 1'000'000'000));
 }
 
+void add_local(CLI::App &command, LinksOptions &options) {
+    command.add_option("--local", options.local, "Take these as the local ends of links, not this host's addresses")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("IP[/LEN]");
+}
+
+void add_host_commands(CLI::App &app, Context &context) {
+    CLI::App &links = *app.add_subcommand("links", "Add sessions up by pair of addresses, aged ones too");
+    auto &linking = with_options<LinksOptions>(links, [&](const LinksOptions &o) { run_links(context, o); });
+    add_local(links, linking);
+    links.add_flag("--all", linking.all, "Show every column in the table, as JSON and CSV do");
+
+    app.add_subcommand("devices", "Show RDMA adapters: state, use and limits")->callback([&] { run_devices(context); });
+
+    CLI::App &ports = *app.add_subcommand("ports", "Show the counters of RDMA ports");
+    auto &sampling = with_options<PortsOptions>(ports, [&](const PortsOptions &o) { run_ports(context, o); });
+    ports.add_option("--interval", sampling.interval, "Sample twice, this many seconds apart, and give rates")
+        ->type_name("S");
+    ports.add_flag("--all", sampling.all, "Add the driver's own counters, under its names");
+
+    app.add_subcommand("qps", "List this host's queue pairs by process")->callback([&] { run_qps(context); });
+
+    CLI::App &sql = *app.add_subcommand("sql", "Query sessions, flows, links, devices, ports, qps and findings");
+    auto &asking = with_options<SqlOptions>(sql, [&](const SqlOptions &o) { run_sql(context, o); });
+    sql.add_option("QUERY", asking.query, "One SELECT statement, as SQLite takes it")->required();
+    add_local(sql, asking.links);
+}
+
 void add_daemon_commands(CLI::App &app, Context &context) {
     struct Interfaces {
         std::vector<std::string> names;
@@ -145,6 +175,7 @@ int rocectl(int argc, char **argv) {
     add_daemon_commands(app, context);
     add_table_commands(app, context);
     add_diagnose(app, context);
+    add_host_commands(app, context);
     add_config_commands(app, context);
     try {
         app.parse(argc, argv);

@@ -21,8 +21,8 @@ std::string books_name(const KernelTable &table) {
 
 } // namespace
 
-Accounting::Accounting(PinDirectory &pins, const fs::path &run_dir, std::uint32_t capacity, InterfaceNamer namer)
-    : pins_(pins), namer_(std::move(namer)) {
+Accounting::Accounting(PinDirectory &pins, const fs::path &run_dir, std::uint32_t capacity, Tracker::Hooks hooks)
+    : pins_(pins), hooks_(std::move(hooks)) {
     took_over_ = take_over();
     if (!took_over_) {
         previous_.reset();
@@ -62,8 +62,7 @@ fs::path Accounting::ledger_file(const Generation &generation) const {
 
 void Accounting::open_ledger(Generation &generation) {
     generation.tracker = std::make_unique<Tracker>(
-        *generation.table, Ledger(Mapping::of_file(ledger_file(generation), 0), generation.number), journal_,
-        Tracker::Hooks{.name_interface = namer_});
+        *generation.table, Ledger(Mapping::of_file(ledger_file(generation), 0), generation.number), journal_, hooks_);
 }
 
 void Accounting::configure(const Policy &policy, const std::function<void(const Record &)> &on_record) {

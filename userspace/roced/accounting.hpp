@@ -13,7 +13,7 @@ public:
     using Redirect = std::function<void(const Programs &)>;
 
     // `capacity` is for a new table. One that is taken over keeps its own.
-    Accounting(PinDirectory &pins, const std::filesystem::path &run_dir, std::uint32_t capacity, InterfaceNamer namer);
+    Accounting(PinDirectory &pins, const std::filesystem::path &run_dir, std::uint32_t capacity, Tracker::Hooks hooks);
 
     // Whether it found pinned maps that it could not use.
     bool replaced_other_layout() const { return replaced_; }
@@ -49,7 +49,7 @@ private:
 
     PinDirectory &pins_;
     std::filesystem::path books_dir_;
-    InterfaceNamer namer_;
+    Tracker::Hooks hooks_;
     Journal journal_;
     std::unique_ptr<Generation> previous_;
     std::unique_ptr<Generation> current_;

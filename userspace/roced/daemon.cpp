@@ -1,10 +1,12 @@
 #include "roced/daemon.hpp"
 
 #include "attach/remains.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/config_file.hpp"
 #include "export/report_file.hpp"
 
+#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 namespace rocetop {
@@ -12,11 +14,11 @@ namespace rocetop {
 Daemon::Daemon(const Places &places)
     : places_(places), lock_(lock_run_dir(places)), settings_(load_config(places.config_file())),
       pins_(claim_pins_if_present(places)), attachments_(places.attachment_list(), pins_.links()),
-      accounting_(pins_, places.run_dir, settings_.max_flows,
-                  [this](std::uint32_t ifindex) {
-                      const std::string name = attachments_.name_of(ifindex);
-                      return name.empty() ? numbered_interface(ifindex) : InterfaceName(name);
-                  }),
+      host_(places.sysfs, [](const std::string &problem) { spdlog::warn("{}", printable(problem)); }),
+      accounting_(pins_, places.run_dir, settings_.max_flows, host_.hooks([this](std::uint32_t ifindex) {
+          const std::string name = attachments_.name_of(ifindex);
+          return name.empty() ? numbered_interface(ifindex) : InterfaceName(name);
+      })),
       reports_(accounting_.books_dir(), accounting_.journal()) {
     attachments_.check_links();
     if (accounting_.replaced_other_layout())
@@ -55,9 +57,33 @@ void Daemon::tick() {
     if (++ticks_ % ticks_between_checks == 0)
         follow_interfaces();
     finish_move();
+    attempt("host", [this] {
+        if (host_.catch_up(tracker()))
+            name_encrypted_peers();
+        report_host(settings_.policy.report_interval);
+    });
     if (!accounting_.is_moving())
         attempt("sweep", [this] { tracker().sweep(); });
     reports_.publish();
+}
+
+void Daemon::report_host(Nanos interval) {
+    for (const QpFailure &failure : host_.take_failures())
+        reports_.put_host_record(failure);
+    for (const Port &changes : host_.take_changes(interval))
+        reports_.put_host_record(changes, std::chrono::system_clock::now());
+}
+
+void Daemon::name_encrypted_peers() {
+    attempt("ipsec", [this] {
+        const std::vector<EncryptedPeers> peers = host_.encrypted_peers(settings_.encrypted_peers);
+        accounting_.table().set_encrypted_peers(peers);
+        if (peers.size() > FILTER_RULES)
+            throw Error(
+                fmt::format("the ESP of only {} of {} pairs of IPsec peers is counted; cover them with prefixes "
+                            "in encrypted-peers",
+                            +FILTER_RULES, peers.size()));
+    });
 }
 
 void Daemon::redirect(const Programs &programs) {
@@ -89,14 +115,16 @@ void Daemon::configure() {
 void Daemon::screen() {
     accounting_.table().set_mode(settings_.policy.mode);
     accounting_.table().set_filter(settings_.rules());
+    name_encrypted_peers();
     if (!accounting_.is_moving())
         attempt("sweep", [this] { tracker().end_unadmitted(); });
 }
 
 void Daemon::apply(const Settings &settings) {
     const bool new_file = settings.report_file != settings_.report_file;
-    const bool new_screen =
-        settings.policy.mode != settings_.policy.mode || !std::ranges::equal(settings.rules(), settings_.rules());
+    const bool new_screen = settings.policy.mode != settings_.policy.mode ||
+                            !std::ranges::equal(settings.rules(), settings_.rules()) ||
+                            settings.encrypted_peers != settings_.encrypted_peers;
     if (new_file && !settings.report_file.empty())
         const ReportFile can_be_opened(settings.report_file);
     if (settings.max_flows != accounting_.table().capacity()) {
@@ -146,11 +174,16 @@ void Daemon::unpin_if_unused() {
     pins_.clear();
 }
 
+std::uint64_t Daemon::prepare_to_exit() {
+    report_host(Nanos(0));
+    return reports_.drain();
+}
+
 std::uint64_t Daemon::shut_down() {
     attachments_.detach_all();
     accounting_.table().wait_for_programs();
     attempt("sweep", [this] { tracker().end_all(ReportReason::shutdown); });
-    const std::uint64_t unwritten = reports_.drain() + tracker().overview().statistics.active;
+    const std::uint64_t unwritten = prepare_to_exit() + tracker().overview().statistics.active;
     pins_.clear();
     remove_run_files(places_);
     lock_ = Fd();

@@ -3,6 +3,7 @@
 #include "attach/attachments.hpp"
 #include "base/places.hpp"
 #include "config/settings.hpp"
+#include "links/host_books.hpp"
 #include "roced/accounting.hpp"
 #include "roced/reports.hpp"
 
@@ -31,7 +32,7 @@ public:
     void detach(const std::vector<std::string> &names);
 
     // Each gives the number of records that no sink has taken.
-    std::uint64_t prepare_to_exit() { return reports_.drain(); }
+    std::uint64_t prepare_to_exit();
     std::uint64_t shut_down();
     bool is_shut_down() const { return shut_down_; }
 
@@ -41,6 +42,7 @@ public:
     const Accounting &accounting() const { return accounting_; }
     const Reports &reports() const { return reports_; }
     Tracker &tracker() const { return accounting_.tracker(); }
+    const HostBooks &host() const { return host_; }
     // What is wrong, by topic, beyond what the parts above can say.
     const std::map<std::string, std::string> &warnings() const { return warnings_; }
 
@@ -50,6 +52,8 @@ private:
     void finish_move();
     void configure();
     void screen();
+    void report_host(Nanos interval);
+    void name_encrypted_peers();
     void unpin_if_unused();
 
     Places places_;
@@ -57,6 +61,7 @@ private:
     Settings settings_;
     PinDirectory pins_;
     Attachments attachments_;
+    HostBooks host_;
     Accounting accounting_;
     Reports reports_;
     std::map<std::string, std::string> warnings_;

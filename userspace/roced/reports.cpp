@@ -15,7 +15,7 @@ void Reports::direct_to(const std::string &report_file) {
     if (!spool_)
         spool_ = std::make_unique<Spool>(spool_file_, journal_.totals().records);
     sink_.reset();
-    sink_ = std::make_unique<JsonLinesSink>(report_file, *spool_, journal_.stream());
+    sink_ = std::make_unique<JsonLinesSink>(report_file, *spool_, journal_.stream(), &host_records_);
 }
 
 std::function<void(const Record &)> Reports::hook() {
@@ -35,6 +35,8 @@ std::uint64_t Reports::drain() {
     publish();
     spool_->wait_until_empty();
     const Spool::Progress progress = spool_->progress();
+    if (progress.pending == 0 && sink_->failure().empty())
+        host_records_.wait_until_empty(std::chrono::seconds(1));
     return progress.pending + progress.dropped;
 }
 
@@ -51,7 +53,7 @@ nlohmann::json Reports::status() const {
                                         : "ok"},
              {"written", progress.written},
              {"pending", progress.pending},
-             {"dropped", progress.dropped},
+             {"dropped", progress.dropped + host_records_.dropped()},
              {"error", failure.empty() ? nlohmann::json() : nlohmann::json(failure)}}};
 }
 

@@ -21,6 +21,11 @@ public:
 
     // For the Tracker. Empty if there is no sink.
     std::function<void(const Record &)> hook();
+    template <typename... Parts>
+    void put_host_record(const Parts &...parts) {
+        if (sink_)
+            host_records_.put(parts...);
+    }
     // Lets the sinks have all that the journal has.
     void publish();
     // Waits a little for the sinks, and gives the number of records that are still not out.
@@ -32,6 +37,7 @@ public:
 private:
     std::filesystem::path spool_file_;
     Journal &journal_;
+    HostRecords host_records_;
     std::unique_ptr<Spool> spool_;
     std::unique_ptr<JsonLinesSink> sink_;
 };

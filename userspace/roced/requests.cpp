@@ -58,6 +58,23 @@ json survey(const Call &call) {
     return answer_survey(call.daemon, call.request, call.caller);
 }
 
+json links(const Call &call) {
+    constexpr std::size_t at_a_time = 1024;
+    const LinkList list = call.daemon.with(
+        [](Daemon &daemon) { return daemon.host().links(daemon.tracker(), daemon.settings().encrypted_peers); });
+    for (std::span<const Link> rest = list.links; !rest.empty(); rest = rest.subspan(std::min(at_a_time, rest.size())))
+        call.caller.send<Link>(FrameKind::links, rest.first(std::min(at_a_time, rest.size())));
+    return {{"forgotten", list.forgotten}};
+}
+
+json host(const Call &call) {
+    const HostEvidence evidence = call.daemon.with([](Daemon &daemon) { return daemon.host().evidence(); });
+    call.caller.send<Port>(FrameKind::ports, evidence.ports);
+    call.caller.send<QpFailure>(FrameKind::qp_failures, evidence.failures);
+    call.caller.send<DeviceLoad>(FrameKind::device_loads, evidence.loads);
+    return json::object();
+}
+
 json status(const Call &call) {
     return call.daemon.with([](Daemon &daemon) { return status_of(daemon); });
 }
@@ -121,6 +138,8 @@ json answer(SharedDaemon &daemon, const json &request, const Caller &caller) {
         {"overview", {overview, Access::read}},
         {"sessions", {sessions, Access::read}},
         {"survey", {survey, Access::read}},
+        {"links", {links, Access::read}},
+        {"host", {host, Access::read}},
         {"status", {status, Access::read}},
         {"show-config", {show_config, Access::read}},
         {"edit-config", {edit_config, Access::admin}},

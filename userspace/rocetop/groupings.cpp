@@ -73,6 +73,22 @@ LineColumn queue_pair(std::string name, std::size_t side) {
     return {{{std::move(name), "QP", Kind::id}, [side](L l) { return number(l.sample().ends[side].qp); }}};
 }
 
+// Of the end that the line is named after or, if that one is not local, of the other.
+const Process &process_at(L line) {
+    const auto &processes = line.sample().processes;
+    return processes[processes[line.side] != Process() ? line.side : 1 - line.side];
+}
+
+LineColumn pid(int drop_rank) {
+    const auto value = [](L l) { return process_at(l).pid != 0 ? number(process_at(l).pid) : Value(); };
+    return {{{"pid", "PID", Kind::id}, value}, drop_rank, Unit::none, Style::plain, nullptr, drop_rank != 0};
+}
+
+LineColumn command(int drop_rank) {
+    const auto value = [](L l) { return text(process_at(l).name.text()); };
+    return {{{"command", "Command", Kind::label}, value}, drop_rank, Unit::none, Style::plain, nullptr, drop_rank != 0};
+}
+
 LineColumn session_count() {
     return {{{"sessions", "Sessions"}, [](L l) { return number(l.sessions); }}};
 }
@@ -83,6 +99,8 @@ LineColumns columns_of_sessions() {
         queue_pair("src_qp", to_server),
         address("dst_ip", "Server", to_client),
         queue_pair("dst_qp", to_client),
+        pid(8),
+        command(4),
         {{{"service", "Svc", Kind::label}, [](L l) { return text(name_of(l.sample().service)); }}, 6},
         {{{"vlan", "VLAN", Kind::id}, [](L l) { return number(l.sample().vlan); }}, 13},
         {{{"udp_src_port", "Port", Kind::id}, [](L l) { return number(l.sample().flows[to_server].udp_src_port); }},
@@ -115,6 +133,15 @@ std::optional<LineKey> pair_key(const Row &row, std::size_t side) {
     return key_of_addresses(ends[side].ip, ends[1 - side].ip);
 }
 
+// A session with no known owner is on no line.
+std::optional<LineKey> process_key(const Row &row, std::size_t side) {
+    const auto &processes = row.sample.processes;
+    if (processes[side] == Process() || (side == to_client && processes[to_server] == processes[to_client]))
+        return std::nullopt;
+    const auto name = std::bit_cast<std::array<std::uint64_t, 2>>(processes[side].name);
+    return LineKey{processes[side].pid, name[0], name[1]};
+}
+
 } // namespace
 
 std::string LineColumn::text_of(const Line &line) const {
@@ -129,6 +156,7 @@ const std::vector<Grouping> &groupings() {
         {"session", columns_of_sessions(), session_key, false},
         {"host", with_figures({address("host", "Host", 0), session_count()}), host_key},
         {"pair", with_figures({address("host", "Host", 0), address("peer", "Peer", 1), session_count()}), pair_key},
+        {"process", with_figures({pid(0), command(0), session_count()}), process_key},
     };
     return all;
 }

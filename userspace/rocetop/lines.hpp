@@ -36,6 +36,7 @@ struct LineColumn : Column<Line> {
     Unit unit = Unit::none;
     Style unless_zero = Style::plain;
     SortKey (*order)(const Line &) = nullptr; // in place of the value's own
+    bool only_if_known = false;               // takes no room until a line has a value
 
     std::string text_of(const Line &line) const;
 };

@@ -1,5 +1,7 @@
 #include "base/error.hpp"
 #include "base/places.hpp"
+#include "base/text.hpp"
+#include "config/config_file.hpp"
 #include "live/capture_feed.hpp"
 #include "live/daemon_feed.hpp"
 #include "live/interface_feed.hpp"
@@ -84,10 +86,16 @@ void settle_arrangement(Arrangement &arrangement, std::string_view group) {
 }
 
 std::unique_ptr<Feed> open_feed(const Options &options) {
+    const auto encrypted = [] {
+        return load_encrypted_peers(Places::from_environment().config_file(), [](std::string_view warning) {
+            fmt::print(stderr, "rocetop: {}\n", printable(warning));
+        });
+    };
     if (options.capture)
-        return std::make_unique<CaptureFeed>(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir);
+        return std::make_unique<CaptureFeed>(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir,
+                                             encrypted());
     if (!options.interfaces.empty())
-        return make_interface_feed(options.interfaces, options.hook, options.yes);
+        return make_interface_feed(options.interfaces, options.hook, options.yes, encrypted());
     return std::make_unique<DaemonFeed>(Places::from_environment().socket());
 }
 

@@ -76,12 +76,13 @@ Canvas Table::draw(const Lines &lines, const Arrangement &arrangement, std::size
     count = std::min(count, lines.size() - first);
     std::vector<Placed> columns;
     for (const LineColumn &column : arrangement.columns()) {
-        Placed placed{&column, {}, 0, columns.size() == arrangement.sort_column()};
+        Placed placed{&column, {}, 0, &column == &arrangement.columns()[arrangement.sort_column()]};
         int &kept = widths_[column.info.name];
         for (std::size_t i = 0; i < count; i++)
             kept = std::max(kept, width_of(placed.cells.emplace_back(column.text_of(lines[first + i]))));
         placed.width = std::max(kept, least_width(column));
-        columns.push_back(std::move(placed));
+        if (!column.only_if_known || placed.sorts || kept > width_of("-"))
+            columns.push_back(std::move(placed));
     }
     fit(columns, width);
     constexpr int widest_gap = 3;

@@ -1,5 +1,6 @@
 #include "source/capture_source.hpp"
 
+#include "links/link_table.hpp"
 #include "model/counters.hpp"
 
 #include <limits>
@@ -27,8 +28,11 @@ Session with_lifetime_rates(Session session) {
 
 } // namespace
 
-CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress)
-    : replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress,
+                             std::vector<EncryptedPeers> encrypted)
+    : encrypted_(std::move(encrypted)),
+      replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+    replay_.table().set_encrypted_peers(encrypted_);
     for (CapturedFrame frame; capture.next(frame);) {
         replay_.feed(frame);
         if (capture.frames_read() % frames_between_progress == 0 && on_progress)
@@ -45,6 +49,12 @@ void CaptureSource::for_each_session(const Selection &selection, const std::func
         offer(session, {});
     SessionWalk walk;
     replay_.tracker().visit(walk, std::numeric_limits<std::size_t>::max(), offer);
+}
+
+LinkList CaptureSource::links() {
+    LinkTable table(MAX_FLOWS);
+    for_each_session({}, [&](const Session &session) { table.add(session); });
+    return table.list(encrypted_);
 }
 
 } // namespace rocetop

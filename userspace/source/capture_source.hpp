@@ -11,12 +11,16 @@ namespace rocetop {
 class CaptureSource final : public Source {
 public:
     // `on_progress` is called every few thousand frames.
-    CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {});
+    CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {},
+                  std::vector<EncryptedPeers> encrypted = {});
 
     Overview overview() override { return replay_.tracker().overview(); }
     void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override;
+    LinkList links() override;
+    HostEvidence host() override { return {}; }
 
 private:
+    std::vector<EncryptedPeers> encrypted_;
     std::deque<Session> ended_;
     Replay replay_;
 };

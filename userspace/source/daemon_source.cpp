@@ -32,4 +32,26 @@ void DaemonSource::for_each_session(const Selection &selection, const std::funct
     });
 }
 
+LinkList DaemonSource::links() {
+    LinkList list;
+    const auto on_frame = [&](FrameKind, std::span<const std::byte> frame) {
+        std::ranges::copy(rows_in<Link>(frame), std::back_inserter(list.links));
+    };
+    list.forgotten = call_daemon(socket_, {{"command", "links"}}, on_frame).at("forgotten");
+    return list;
+}
+
+HostEvidence DaemonSource::host() {
+    HostEvidence evidence;
+    call_daemon(socket_, {{"command", "host"}}, [&](FrameKind kind, std::span<const std::byte> frame) {
+        if (kind == FrameKind::ports)
+            evidence.ports = rows_in<Port>(frame);
+        else if (kind == FrameKind::qp_failures)
+            evidence.failures = rows_in<QpFailure>(frame);
+        else if (kind == FrameKind::device_loads)
+            evidence.loads = rows_in<DeviceLoad>(frame);
+    });
+    return evidence;
+}
+
 } // namespace rocetop

@@ -13,6 +13,8 @@ public:
 
     Overview overview() override;
     void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override;
+    LinkList links() override;
+    HostEvidence host() override;
 
 private:
     std::filesystem::path socket_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "host/evidence.hpp"
+#include "links/link.hpp"
 #include "model/selection.hpp"
 #include "model/statistics.hpp"
 
@@ -18,6 +20,10 @@ public:
     virtual Overview overview() = 0;
     // In no particular order.
     virtual void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) = 0;
+    // Each with its first client first.
+    virtual LinkList links() = 0;
+    // Empty for a capture.
+    virtual HostEvidence host() = 0;
 };
 
 } // namespace rocetop

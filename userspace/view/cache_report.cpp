@@ -1,6 +1,6 @@
 #include "view/cache_report.hpp"
 
-#include "view/rows.hpp"
+#include "view/listing.hpp"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ const Column<Row> &named(const Columns<Row> &columns, std::string_view name) {
                               [](const Column<Row> &column) -> std::string_view { return column.info.name; });
 }
 
-// State, VLAN and VNI take room only when they have something to say.
+// State, VLAN, VNI and owners take room only when they have something to say.
 Band identity_band(const CacheReport &report) {
     std::vector<std::string_view> names = {"created", "service", "src_ip", "src_qp", "dst_ip", "dst_qp"};
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.vlan.has_value(); }))
@@ -24,10 +24,16 @@ Band identity_band(const CacheReport &report) {
         names.emplace_back("vni");
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.state != SessionState::active; }))
         names.emplace_back("state");
+    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.protocol == PROTOCOL_ROCEV2_IPSEC; }))
+        names.emplace_back("protocol");
 
     Band band;
     for (const std::string_view name : names)
         band.columns.push_back(text_column(named(identity_columns(), name), report.sessions));
+    const Columns<Session> owners = pick(identity_columns(), {"src_pid", "src_command", "src_kernel_owner", "dst_pid",
+                                                              "dst_command", "dst_kernel_owner"});
+    for (const Column<Session> &column : without_empty(owners, report.sessions))
+        band.columns.push_back(text_column(column, report.sessions));
     measure(band, report.sessions.size());
     return band;
 }

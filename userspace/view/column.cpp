@@ -29,6 +29,8 @@ void append_plain(std::string &out, const Value &value) {
         out += address->text();
     } else if (const auto *time = std::get_if<WallTime>(&value)) {
         out += iso_time(*time);
+    } else if (const auto *numeral = std::get_if<Numeral>(&value)) {
+        out += numeral->digits;
     }
 }
 

@@ -14,8 +14,14 @@
 
 namespace rocetop {
 
+// A number that is printed as it is written, such as one that SQL has worked out.
+struct Numeral {
+    std::string_view digits;
+    auto operator<=>(const Numeral &) const = default;
+};
+
 // The first alternative is "not known". Text points into the row, or at a constant.
-using Value = std::variant<std::monostate, std::uint64_t, double, std::string_view, Address, WallTime>;
+using Value = std::variant<std::monostate, std::uint64_t, double, std::string_view, Address, WallTime, Numeral>;
 
 inline bool is_null(const Value &value) {
     return std::holds_alternative<std::monostate>(value);
@@ -49,6 +55,7 @@ struct ColumnInfo {
     std::string name; // as in JSON, where a dot nests: s2d.rtt_us.p99
     std::string heading;
     Kind kind = Kind::amount;
+    bool verbatim = false; // the name is the same everywhere, and its dots do not nest
 };
 
 template <typename Row>
@@ -80,6 +87,10 @@ enum class Format : std::uint8_t { table, json, csv };
 
 // The name as CSV and the command line have it: s2d_rtt_us_p99.
 std::string flat_name(std::string_view name);
+
+inline std::string flat_name(const ColumnInfo &column) {
+    return column.verbatim ? column.name : flat_name(column.name);
+}
 
 // Exact, as JSON and CSV have it, but not quoted. Empty for null.
 void append_plain(std::string &out, const Value &value);

@@ -21,7 +21,7 @@ void append_text(std::string &out, std::string_view words) {
 
 void append_csv_header(std::string &out, std::span<const ColumnInfo> columns) {
     for (const ColumnInfo &column : columns) {
-        append_text(out, flat_name(column.name));
+        append_text(out, flat_name(column));
         out += &column == &columns.back() ? '\n' : ',';
     }
 }

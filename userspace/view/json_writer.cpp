@@ -39,7 +39,8 @@ JsonWriter::JsonWriter(std::span<const ColumnInfo> columns) {
         if (column == columns.size())
             break;
         std::size_t start = open.empty() ? 0 : open.back().first.size();
-        for (std::size_t dot = name.find('.', start); dot != std::string::npos; dot = name.find('.', start)) {
+        const std::size_t first_dot = columns[column].verbatim ? std::string::npos : name.find('.', start);
+        for (std::size_t dot = first_dot; dot != std::string::npos; dot = name.find('.', start)) {
             open.emplace_back(name.substr(0, dot + 1), steps_.size());
             steps_.push_back(
                 {Step::Type::open, quoted(std::string_view(name).substr(start, dot - start)) + ':', column});

@@ -2,11 +2,13 @@
 
 #include "base/error.hpp"
 #include "model/counters.hpp"
+#include "view/host_columns.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace rocetop {
 namespace {
@@ -16,9 +18,9 @@ Value word(const std::array<std::string_view, count> &words, std::size_t index) 
     return index < count ? text(words[index]) : Value();
 }
 
-constexpr std::array<std::string_view, 3> protocols = {"", "rocev1", "rocev2"};
+constexpr std::array<std::string_view, 4> protocols = {"", "rocev1", "rocev2", "rocev2-ipsec"};
 constexpr std::array<std::string_view, 3> states = {"active", "closed", "aged"};
-constexpr std::array<std::string_view, 4> pairings = {"", "cm", "psn", "deth"};
+constexpr std::array<std::string_view, 5> pairings = {"", "cm", "psn", "deth", "host"};
 constexpr std::array<std::string_view, 5> reasons = {"interval", "closed", "aged", "cleared", "shutdown"};
 constexpr std::array<std::string_view, OPERATIONS> operations = {"send", "write", "read", "atomic"};
 constexpr std::array<std::string_view, NAK_CODES> nak_codes = {"sequence", "invalid_request", "remote_access",
@@ -142,6 +144,17 @@ Columns<Side> time_columns() {
     return columns;
 }
 
+void hide_if_encrypted(Column<Side> &column) {
+    static const std::set<std::string> visible = {"flow_id",          "packets",        "bytes",
+                                                  "ce_packets",       "dscp",           "priority",
+                                                  "interface_in",     "interface_out",  "interval.seconds",
+                                                  "interval.packets", "interval.bytes", "interval.ce_packets"};
+    if (!visible.contains(column.info.name))
+        column.value = [value = column.value](const Side &s) {
+            return s.session.protocol != PROTOCOL_ROCEV2_IPSEC ? value(s) : Value();
+        };
+}
+
 } // namespace
 
 std::string_view name_of(Mode mode) {
@@ -153,9 +166,9 @@ std::string_view name_of(transport_service service) {
     return services.at(service);
 }
 
-const Columns<Session> &identity_columns() {
+static Columns<Session> make_identity_columns() {
     using S = const Session &;
-    static const Columns<Session> columns = {
+    Columns<Session> columns = {
         {{"id", "ID", Kind::id}, [](S s) { return number(s.id); }},
         {{"protocol", "Protocol", Kind::label}, [](S s) { return word(protocols, s.protocol); }},
         {{"service", "Service", Kind::label}, [](S s) { return text(name_of(s.service)); }},
@@ -166,12 +179,21 @@ const Columns<Session> &identity_columns() {
         {{"src_ip", "Src IP", Kind::label}, [](S s) { return Value(s.src_ip); }},
         {{"src_qp", "Src QP", Kind::id}, [](S s) { return number(s.src_qp); }},
         {{"dst_ip", "Dst IP", Kind::label}, [](S s) { return Value(s.dst_ip); }},
-        {{"dst_qp", "Dst QP", Kind::id}, [](S s) { return number(s.dst_qp); }},
+        {{"dst_qp", "Dst QP", Kind::id}, [](S s) { return s.dst_qp != 0 ? number(s.dst_qp) : Value(); }},
         {{"vlan", "VLAN", Kind::id}, [](S s) { return number(s.vlan); }},
         {{"vni", "VNI", Kind::id}, [](S s) { return number(s.vni); }},
         {{"service_port", "Service port", Kind::id}, [](S s) { return number(s.service_port); }},
         {{"path_mtu", "MTU", Kind::id}, [](S s) { return number(s.path_mtu); }},
     };
+    add_part(
+        columns, owner_columns(), [](S s) { return &s.src_owner; }, "src_", "Src ");
+    add_part(
+        columns, owner_columns(), [](S s) { return &s.dst_owner; }, "dst_", "Dst ");
+    return columns;
+}
+
+const Columns<Session> &identity_columns() {
+    static const Columns<Session> columns = make_identity_columns();
     return columns;
 }
 
@@ -180,6 +202,7 @@ const Columns<Side> &direction_columns() {
         Columns<Side> all;
         for (const Columns<Side> &part : {volume_columns(), loss_columns(), path_columns(), time_columns()})
             all.insert(all.end(), part.begin(), part.end());
+        std::ranges::for_each(all, hide_if_encrypted);
         return all;
     }();
     return columns;

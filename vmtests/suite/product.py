@@ -31,8 +31,8 @@ def rocectl(*arguments: str) -> str:
     return run(BUILD_DIR / "bin/rocectl", *arguments)
 
 
-def query(command: str) -> Json:
-    answer: Json = json.loads(rocectl(command, "--format", "json"))
+def query(*command: str) -> Json:
+    answer: Json = json.loads(rocectl(*command, "--format", "json"))
     return answer
 
 

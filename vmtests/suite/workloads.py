@@ -4,7 +4,8 @@ import functools
 import math
 import re
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,28 @@ def _perftest_is_listening() -> bool:
     return re.search(listener, Path("/proc/net/tcp").read_text()) is not None
 
 
+def _perftest_command(operation: str, host: Host, *options: str) -> list[str]:
+    return [
+        f"ib_{operation}_bw", f"--ib-dev={host.device}", f"--gid-index={host.gid_index()}",
+        f"--port={PERFTEST_PORT}", f"--mtu={PATH_MTU}",
+        # An emulated CPU has no steady frequency, and a stall of the emulator must
+        # not pass for loss: 4.096 us << 20 is about 4 s.
+        "--CPU-freq", "--qp-timeout=20", *options,
+    ]
+
+
+@contextmanager
+def endless_perftest(operation: str, *options: str) -> Iterator[tuple[int, int]]:
+    """Yield the PIDs of a client and a server, once their packets flow."""
+    common = ("--size=64", "--iters=1000000", "--tx-depth=1", *options)
+    before = SERVER.counters()["rcvd_pkts"]
+    with background(*_perftest_command(operation, SERVER, *common)) as server:
+        wait_until(_perftest_is_listening, "perftest listens")
+        with background(*_perftest_command(operation, CLIENT, *common), "127.0.0.1") as client:
+            wait_until(lambda: SERVER.counters()["rcvd_pkts"] > before, "perftest sends")
+            yield client.pid, server.pid
+
+
 def perftest(
     operation: str,
     *,
@@ -66,14 +89,8 @@ def perftest(
     client, server = hosts
 
     def command(host: Host) -> list[str]:
-        return [
-            f"ib_{operation}_bw", f"--ib-dev={host.device}", f"--gid-index={host.gid_index()}",
-            f"--port={PERFTEST_PORT}", f"--mtu={PATH_MTU}", f"--size={size}",
-            f"--iters={messages}", f"--tx-depth={depth}", f"--qp={queue_pairs}",
-            # An emulated CPU has no steady frequency, and a stall of the emulator must
-            # not pass for loss: 4.096 us << 20 is about 4 s.
-            "--CPU-freq", "--qp-timeout=20", *options,
-        ]
+        return _perftest_command(operation, host, f"--size={size}", f"--iters={messages}",
+                                 f"--tx-depth={depth}", f"--qp={queue_pairs}", *options)
 
     # The ends exchange their QP numbers over loopback, so the wire shows no handshake.
     output = _run_both_ends(
@@ -122,3 +139,17 @@ def plain_udp(datagrams: int) -> None:
         for _ in range(datagrams):
             sender.sendto(bytes(64), receiver.getsockname())
             receiver.recv(64)
+
+
+@contextmanager
+def endless_rping(*, port: int) -> Iterator[None]:
+    """Keep a connection that the connection manager made."""
+    def count(resource: str, words: str) -> int:
+        return run("rdma", "resource", "show", resource).count(words)
+
+    common: list[Argument] = ["-a", SERVER.address, "-p", port]
+    with background("rping", "-s", *common):
+        wait_until(lambda: count("cm_id", "state LISTEN"), "rping listens")
+        with background("rping", "-c", "-I", CLIENT.address, *common):
+            wait_until(lambda: count("qp", "RC state RTS") == 2, "rping is connected")
+            yield

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "links/host_books.hpp"
 #include "live/monitor.hpp"
 #include "source/replay.hpp"
 #include "support/connection.hpp"
@@ -43,6 +44,7 @@ public:
         survey_all(replay_.tracker(), query, scope(), sink);
         return {.overview = replay_.tracker().overview(), .epoch = epoch};
     }
+    LinkList links() override { return with_live_sessions(LinkTable(), replay_.tracker()).list(); }
 
     void send(const Bytes &frame) {
         constexpr std::uint32_t header = 14;

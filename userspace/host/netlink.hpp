@@ -1,0 +1,57 @@
+// Netlink dumps, through libmnl.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace rocetop {
+
+using Bytes = std::span<const std::byte>;
+
+// Nothing if there are too few bytes.
+template <typename Struct>
+std::optional<Struct> struct_in(Bytes bytes) {
+    if (bytes.size() < sizeof(Struct))
+        return std::nullopt;
+    Struct value;
+    std::memcpy(&value, bytes.data(), sizeof(value));
+    return value;
+}
+
+// The attributes of a message, or of a nest. It points into the message.
+class Attributes {
+public:
+    // They follow a fixed header of `skip` bytes.
+    explicit Attributes(Bytes bytes, std::size_t skip = 0);
+
+    // Each is empty if the attribute is absent.
+    Bytes bytes(int type) const;
+    std::string_view text(int type) const;
+    template <typename Struct>
+    std::optional<Struct> get(int type) const {
+        return struct_in<Struct>(bytes(type));
+    }
+    // The nests inside a nest.
+    std::vector<Attributes> table(int type) const;
+
+private:
+    std::vector<std::pair<int, Bytes>> attributes_;
+};
+
+struct DumpRequest {
+    std::string_view what; // for errors: "queue pairs"
+    int bus = 0;
+    int type = 0;
+    std::size_t header_size = 0; // of the family's own header, which is sent as zeros
+    std::vector<std::pair<int, std::uint32_t>> attributes = {};
+};
+
+// Gives the payload of each message. Throws SystemError, also if the dump breaks off.
+void netlink_dump(const DumpRequest &request, const std::function<void(Bytes)> &on_message);
+
+} // namespace rocetop

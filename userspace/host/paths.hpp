@@ -1,0 +1,37 @@
+// This host's addresses, and whether packets can get out from them.
+#pragma once
+
+#include "host/interfaces.hpp"
+#include "host/ipsec.hpp"
+#include "host/sysfs.hpp"
+
+namespace rocetop {
+
+struct PathHealth {
+    bool up = true;
+    std::uint64_t losses = 0; // of the carrier, so that one between two looks is not missed
+
+    bool failed_since(const PathHealth &before) const { return before.up && (!up || losses > before.losses); }
+    bool operator==(const PathHealth &) const = default;
+};
+
+struct LocalAddress {
+    std::string interface;
+    std::vector<std::string> devices; // the RDMA devices that can send from it
+    PathHealth health;                // up with a carrier and, if there are RDMA ports, an active one
+
+    bool operator==(const LocalAddress &) const = default;
+};
+
+struct Paths {
+    std::map<Address, LocalAddress> addresses;
+    std::map<std::string, PathHealth, std::less<>> interfaces;
+    Ipsec ipsec;
+
+    bool operator==(const Paths &) const = default;
+};
+
+// All but IPsec.
+Paths trace_paths(const Sysfs &sysfs, const Netdevs &interfaces);
+
+} // namespace rocetop

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "host/paths.hpp"
+#include "links/link.hpp"
+#include "links/troubles.hpp"
+
+#include <tuple>
+
+namespace rocetop {
+
+// Adds sessions up into links. The daemon keeps one of the sessions that have ended, and answers a query from a copy
+// to which it adds the live ones; so links cost nothing while sessions last.
+class LinkTable {
+public:
+    static constexpr std::size_t default_capacity = 16384;
+
+    // When it is full, the links that have been silent longest are forgotten.
+    explicit LinkTable(std::size_t capacity = default_capacity) : capacity_(capacity) {}
+
+    // Once for each session, with its totals.
+    void add(const Session &session);
+    // Makes sure that a live session's link is there to be told of an outage. It counts nothing.
+    void open(const Session &session) { entry_of(session); }
+    void follow(const Paths &before, const Paths &after, WallTime now);
+
+    // In the order in which they were established. `named` gives the VPNs their names.
+    LinkList list(std::span<const EncryptedPeers> named = {}) const;
+
+private:
+    struct Entry {
+        Link link;
+        Troubles troubles;
+        bool lost_association = false;
+    };
+    using Key = std::tuple<Address, Address, std::optional<std::uint16_t>, flow_protocol>;
+
+    Entry &entry_of(const Session &session);
+    void make_room();
+
+    std::size_t capacity_;
+    std::map<Key, Entry> entries_;
+    std::uint64_t forgotten_ = 0;
+};
+
+// Whether any link can have failed between the two.
+bool any_path_failed(const Paths &before, const Paths &after);
+
+} // namespace rocetop

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "sql/table.hpp"
+
+#include <span>
+
+namespace rocetop {
+
+struct SqlCell {
+    enum class Type : std::uint8_t { null, number, text };
+    Type type = Type::null;
+    std::string characters;
+};
+
+using SqlRow = std::vector<SqlCell>;
+
+struct SqlResult {
+    Columns<SqlRow> columns;
+    std::vector<SqlRow> rows;
+};
+
+// Runs one statement, which can read the tables and touch nothing else. Throws UsageError with SQLite's message.
+SqlResult run_query(std::span<const SqlTable> tables, const std::string &query);
+
+} // namespace rocetop
