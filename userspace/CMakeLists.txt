@@ -51,7 +51,7 @@ add_stage(attach
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
 add_stage(export
-    SOURCES host_records.cpp json_lines_sink.cpp report_file.cpp spool.cpp
+    SOURCES json_lines_sink.cpp outlet.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
 add_stage(findings
     SOURCES examiner.cpp finding.cpp host_rules.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
@@ -61,7 +61,7 @@ add_stage(live
     USES rocetop_attach rocetop_config rocetop_findings)
 
 add_stage(roced
-    SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp status.cpp
+    SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
             survey_request.cpp
     USES rocetop_attach rocetop_config rocetop_control rocetop_export rocetop_live
     PRIVATE PkgConfig::libcap spdlog::spdlog)

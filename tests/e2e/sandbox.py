@@ -109,6 +109,7 @@ class Sandbox:
             self.config_dir = self.directory / "etc"
             self.config_file = self.config_dir / "rocetop.toml"
             self.run_dir = self.directory / "run"
+            self.state_dir = self.directory / "state"
             self.socket = self.run_dir / "roced.sock"
             self.log = self.run_dir / "roced.log"
             self.report_file = self.directory / "records.jsonl"
@@ -123,7 +124,8 @@ class Sandbox:
 
             stack.enter_context(mock.patch.dict(
                 os.environ, ROCETOP_CONFIG_DIR=str(self.config_dir),
-                ROCETOP_RUN_DIR=str(self.run_dir), ROCETOP_PIN_DIR=str(self.pin_dir)))
+                ROCETOP_RUN_DIR=str(self.run_dir), ROCETOP_PIN_DIR=str(self.pin_dir),
+                ROCETOP_STATE_DIR=str(self.state_dir)))
             stack.callback(lambda: self.stop_daemon() if self.daemon_pid() else None)
             self._stack = stack.pop_all()
         return self

@@ -14,7 +14,7 @@ std::filesystem::path place(const char *variable, const char *usual) {
 
 Places Places::from_environment() {
     return {place("ROCETOP_CONFIG_DIR", "/etc/rocetop"), place("ROCETOP_RUN_DIR", "/run/rocetop"),
-            place("ROCETOP_PIN_DIR", "/sys/fs/bpf/rocetop")};
+            place("ROCETOP_PIN_DIR", "/sys/fs/bpf/rocetop"), place("ROCETOP_STATE_DIR", "/var/lib/rocetop")};
 }
 
 } // namespace rocetop

@@ -1,79 +1,70 @@
 #include "export/json_lines_sink.hpp"
 
 #include "export/report_file.hpp"
+#include "view/host_columns.hpp"
 #include "view/json_writer.hpp"
+#include "view/port_report.hpp"
 #include "view/session_columns.hpp"
 
 namespace rocetop {
 namespace {
 
-constexpr std::chrono::milliseconds stop_check{100};
-constexpr std::chrono::milliseconds retry_pause{250};
+template <typename Row>
+std::string typed_line(std::string_view type, WallTime time, Columns<Row> columns, const Row &row) {
+    columns.insert(columns.begin(), {{{"type", ""}, [type](const Row &) { return text(type); }},
+                                     {{"time", ""}, [time](const Row &) { return Value(time); }}});
+    std::vector<Value> values;
+    evaluate(columns, row, values);
+    std::string line;
+    JsonWriter(infos_of(columns)).append(line, values);
+    return line + '\n';
+}
+
+std::string line_of(const PortChanges &changes) {
+    return typed_line("port", changes.time, port_change_columns(), changes.port);
+}
+
+std::string line_of(const QpFailure &failure) {
+    return typed_line("qp-error", failure.time, failure_columns(), failure);
+}
+
+class JsonLinesSink : public Sink {
+public:
+    JsonLinesSink(const std::string &path, std::stop_token stop) : file_(path), stop_(std::move(stop)) {}
+
+    std::optional<std::uint64_t> resume(std::uint64_t stream) override { return file_.resume(stream); }
+
+    void write(std::span<const Record> records) override {
+        lines_.clear();
+        for (const Record &record : records) {
+            evaluate(columns_, record, values_);
+            writer_.append(lines_, values_);
+            lines_ += '\n';
+        }
+        file_.append(lines_, stop_);
+    }
+
+    void write_host(const HostRecord &record) override {
+        file_.append(std::visit([](const auto &each) { return line_of(each); }, record), stop_);
+    }
+
+private:
+    ReportFile file_;
+    std::stop_token stop_;
+    Columns<Record> columns_ = record_columns();
+    JsonWriter writer_{infos_of(columns_)};
+    std::vector<Value> values_;
+    std::string lines_;
+};
 
 } // namespace
 
-JsonLinesSink::JsonLinesSink(std::string path, Spool &spool, std::uint64_t stream, HostRecords *host)
-    : path_(std::move(path)), spool_(spool), stream_(stream), host_(host) {
-    spool_.set_failing(false);
-    thread_ = std::thread([this] { run(); });
-}
-
-JsonLinesSink::~JsonLinesSink() {
-    stop_ = true;
-    thread_.join();
-}
-
-void JsonLinesSink::run() {
-    while (!stop_) {
-        try {
-            write_until_stopped();
-        } catch (const std::exception &error) {
-            set_failure(error.what());
-            spool_.set_failing(true);
-            std::this_thread::sleep_for(retry_pause);
-        }
-    }
-}
-
-void JsonLinesSink::write_until_stopped() {
-    const Columns<Record> columns = record_columns();
-    const JsonWriter writer(infos_of(columns));
-    ReportFile file(path_);
-    if (const auto last = file.resume(stream_))
-        spool_.skip_through(*last);
-
-    std::vector<Value> values;
-    std::string lines;
-    while (!stop_) {
-        const std::vector<Record> records = spool_.peek(stop_check);
-        lines.clear();
-        for (const Record &record : records) {
-            evaluate(columns, record, values);
-            writer.append(lines, values);
-            lines += '\n';
-        }
-        if (!file.append(lines, stop_))
-            return;
-        if (!records.empty())
-            spool_.settle(records.front().sequence - 1, records.back().sequence);
-        // Only after settle(): a file that ends in one of these holds no session record that resume() must skip.
-        for (const std::string &line : host_ != nullptr ? host_->peek() : std::vector<std::string>()) {
-            if (!file.append(line, stop_))
-                return;
-            host_->settle();
-        }
-        set_failure("");
-    }
-}
-
-void JsonLinesSink::set_failure(const std::string &failure) {
-    const std::lock_guard lock(mutex_);
-    failure_ = failure;
-}
-
-std::string JsonLinesSink::failure() const {
-    const std::lock_guard lock(mutex_);
-    return failure_;
+SinkPlan json_lines_plan(const std::string &path) {
+    return {.name = "json-lines",
+            .target = path,
+            .open = [path](const std::stop_token &stop) { return std::make_unique<JsonLinesSink>(path, stop); },
+            .check = [path] { const ReportFile can_be_opened(path); },
+            .reopens_on_reload = true};
 }
 
 } // namespace rocetop

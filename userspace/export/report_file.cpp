@@ -56,12 +56,12 @@ std::optional<std::uint64_t> ReportFile::resume(std::uint64_t stream) {
 }
 
 // A pipe that polls writable takes PIPE_BUF bytes whole and without blocking, so it gets whole lines up to that.
-bool ReportFile::append(std::string_view lines, const std::atomic<bool> &stop) {
+void ReportFile::append(std::string_view lines, const std::stop_token &stop) {
     while (!lines.empty()) {
         pollfd writable{file_.get(), POLLOUT, 0};
         if (::poll(&writable, 1, stop_check_ms) <= 0) {
-            if (stop)
-                return false;
+            if (stop.stop_requested())
+                throw Error("gave up waiting for " + name_);
             continue;
         }
         const std::size_t size =
@@ -69,7 +69,6 @@ bool ReportFile::append(std::string_view lines, const std::atomic<bool> &stop) {
         lines.remove_prefix(
             check(::write(file_.get(), lines.data(), std::min(size, lines.size())), "cannot write " + name_));
     }
-    return true;
 }
 
 } // namespace rocetop

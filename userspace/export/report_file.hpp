@@ -2,9 +2,9 @@
 
 #include "base/fd.hpp"
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 namespace rocetop {
@@ -18,8 +18,8 @@ public:
     // A pipe keeps no past, so after a crash its reader may get records twice.
     std::optional<std::uint64_t> resume(std::uint64_t stream);
 
-    // False if `stop` was set while the reader took nothing.
-    bool append(std::string_view lines, const std::atomic<bool> &stop);
+    // Throws if `stop` is requested while the reader takes nothing.
+    void append(std::string_view lines, const std::stop_token &stop);
 
 private:
     std::string name_;

@@ -54,11 +54,11 @@ void Spool::wait_until_empty() {
     wait_for_sink(lock, [&] { return header().settled >= published_; });
 }
 
-std::vector<Record> Spool::peek(Nanos patience) {
+std::vector<Record> Spool::peek(Nanos patience, std::size_t most) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, patience, [&] { return header().settled < published_; });
     std::vector<Record> records;
-    for (std::uint64_t sequence = header().settled + 1; sequence <= published_ && records.size() < batch; sequence++)
+    for (std::uint64_t sequence = header().settled + 1; sequence <= published_ && records.size() < most; sequence++)
         records.push_back(place_of(sequence));
     return records;
 }

@@ -33,7 +33,7 @@ public:
     void wait_until_empty();
 
     // The sink's side. It waits up to `patience` for the oldest records, and they stay until they are settled.
-    std::vector<Record> peek(Nanos patience);
+    std::vector<Record> peek(Nanos patience, std::size_t most = 256);
     // The records after `from`, up to and including `through`, are safely out.
     void settle(std::uint64_t from, std::uint64_t through);
     // For records that the sink finds it wrote before it could settle them.

@@ -28,8 +28,8 @@ constexpr auto longest_start = 120s;
 // standard output cannot be written, so that records are refused there and do not vanish.
 pid_t spawn(const Places &places) {
     const std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("roced");
-    std::vector<std::string> words = {program,        "--config-dir", places.config_dir, "--run-dir",
-                                      places.run_dir, "--pin-dir",    places.pin_dir};
+    std::vector<std::string> words = {program,     "--config-dir", places.config_dir, "--run-dir",     places.run_dir,
+                                      "--pin-dir", places.pin_dir, "--state-dir",     places.state_dir};
     std::vector<char *> arguments;
     arguments.reserve(words.size() + 1);
     for (std::string &word : words)

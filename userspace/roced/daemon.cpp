@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/config_file.hpp"
-#include "export/report_file.hpp"
+#include "roced/sinks.hpp"
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
@@ -27,7 +27,7 @@ Daemon::Daemon(const Places &places)
     if (accounting_.took_over())
         spdlog::info("took over {} flows", accounting_.table().used());
 
-    reports_.direct_to(settings_.report_file);
+    reports_.direct_to(plan_sinks(settings_, places_));
     configure();
     if (!attachments_.entries().empty())
         accounting_.pin();
@@ -69,9 +69,9 @@ void Daemon::tick() {
 
 void Daemon::report_host(Nanos interval) {
     for (const QpFailure &failure : host_.take_failures())
-        reports_.put_host_record(failure);
+        reports_.put(failure);
     for (const Port &changes : host_.take_changes(interval))
-        reports_.put_host_record(changes, std::chrono::system_clock::now());
+        reports_.put(PortChanges{std::chrono::system_clock::now(), changes});
 }
 
 void Daemon::name_encrypted_peers() {
@@ -100,10 +100,8 @@ void Daemon::finish_move() {
 
 void Daemon::reload() {
     attempt("settings", [this] {
-        const std::string report_file = settings_.report_file;
         apply(load_config(places_.config_file()));
-        if (settings_.report_file == report_file)
-            reports_.direct_to(report_file);
+        reports_.reopen();
         spdlog::info("reloaded {}", places_.config_file().string());
     });
 }
@@ -121,19 +119,17 @@ void Daemon::screen() {
 }
 
 void Daemon::apply(const Settings &settings) {
-    const bool new_file = settings.report_file != settings_.report_file;
+    const std::vector<SinkPlan> sinks = plan_sinks(settings, places_);
     const bool new_screen = settings.policy.mode != settings_.policy.mode ||
                             !std::ranges::equal(settings.rules(), settings_.rules()) ||
                             settings.encrypted_peers != settings_.encrypted_peers;
-    if (new_file && !settings.report_file.empty())
-        const ReportFile can_be_opened(settings.report_file);
+    reports_.check(sinks);
     if (settings.max_flows != accounting_.table().capacity()) {
         accounting_.begin_move(settings.max_flows);
         configure();
         finish_move();
     }
-    if (new_file)
-        reports_.direct_to(settings.report_file);
+    reports_.direct_to(sinks);
     settings_ = settings;
     warnings_.erase("settings");
     configure();

@@ -23,6 +23,7 @@ int roced(int argc, char **argv) {
     app.add_option("--config-dir", places.config_dir, "Where rocetop.toml is; also ROCETOP_CONFIG_DIR");
     app.add_option("--run-dir", places.run_dir, "For the socket and running state; also ROCETOP_RUN_DIR");
     app.add_option("--pin-dir", places.pin_dir, "For pinned maps and links, on bpffs; also ROCETOP_PIN_DIR");
+    app.add_option("--state-dir", places.state_dir, "For the history; also ROCETOP_STATE_DIR");
     app.add_option("--sysfs", places.sysfs, "A directory that stands for /sys, for RDMA ports")
         ->check(CLI::ExistingDirectory.description(""));
     try {

@@ -1,60 +1,90 @@
 #include "roced/reports.hpp"
 
-#include <nlohmann/json.hpp>
+#include "base/files.hpp"
+
+#include <algorithm>
 
 namespace rocetop {
 
-void Reports::direct_to(const std::string &report_file) {
-    if (report_file.empty()) {
-        drain();
-        sink_.reset();
-        spool_.reset();
-        std::filesystem::remove(spool_file_);
-        return;
+std::shared_ptr<Outlet> Reports::outlet_named(const std::string &name) const {
+    const auto found = std::ranges::find_if(outlets_, [&](const auto &outlet) { return outlet->plan().name == name; });
+    return found != outlets_.end() ? *found : nullptr;
+}
+
+bool Reports::is_running(const SinkPlan &plan) const {
+    const auto outlet = outlet_named(plan.name);
+    return outlet && outlet->plan().target == plan.target && outlet->plan().options == plan.options;
+}
+
+void Reports::check(const std::vector<SinkPlan> &plans) const {
+    for (const SinkPlan &plan : plans)
+        if (plan.check && !is_running(plan))
+            plan.check();
+}
+
+void Reports::direct_to(const std::vector<SinkPlan> &plans) {
+    // First all that can fail.
+    make_directories(spool_dir_);
+    std::vector<std::shared_ptr<Outlet>> next;
+    for (const SinkPlan &plan : plans) {
+        const auto outlet = outlet_named(plan.name);
+        next.push_back(
+            outlet ? outlet
+                   : std::make_shared<Outlet>(spool_dir_ / plan.name, journal_.stream(), journal_.totals().records));
     }
-    if (!spool_)
-        spool_ = std::make_unique<Spool>(spool_file_, journal_.totals().records);
-    sink_.reset();
-    sink_ = std::make_unique<JsonLinesSink>(report_file, *spool_, journal_.stream(), &host_records_);
+
+    publish();
+    for (const auto &outlet : outlets_)
+        if (std::ranges::count(next, outlet) == 0)
+            outlet->drain();
+    for (std::size_t i = 0; i < plans.size(); i++)
+        if (!is_running(plans[i]))
+            next[i]->start(plans[i]);
+    outlets_ = std::move(next);
+    // A spool that has missed records is of no use to a later sink of that name.
+    for (const auto &spool : std::filesystem::directory_iterator(spool_dir_))
+        if (!outlet_named(spool.path().filename()))
+            std::filesystem::remove(spool);
+}
+
+void Reports::reopen() {
+    for (const auto &outlet : outlets_)
+        if (outlet->plan().reopens_on_reload)
+            outlet->start(outlet->plan());
 }
 
 std::function<void(const Record &)> Reports::hook() {
-    if (!sink_)
+    if (outlets_.empty())
         return {};
-    return [this](const Record &record) { spool_->put(record); };
+    return [this](const Record &record) {
+        for (const auto &outlet : outlets_)
+            outlet->spool().put(record);
+    };
+}
+
+void Reports::put(const HostRecord &record) {
+    for (const auto &outlet : outlets_)
+        outlet->put(record);
 }
 
 void Reports::publish() {
-    if (sink_)
-        spool_->publish(journal_.totals().records);
+    for (const auto &outlet : outlets_)
+        outlet->spool().publish(journal_.totals().records);
 }
 
 std::uint64_t Reports::drain() {
-    if (!sink_)
-        return 0;
     publish();
-    spool_->wait_until_empty();
-    const Spool::Progress progress = spool_->progress();
-    if (progress.pending == 0 && sink_->failure().empty())
-        host_records_.wait_until_empty(std::chrono::seconds(1));
-    return progress.pending + progress.dropped;
+    std::uint64_t unwritten = 0;
+    for (const auto &outlet : outlets_)
+        unwritten = std::max(unwritten, outlet->drain());
+    return unwritten;
 }
 
-nlohmann::json Reports::status() const {
-    if (!sink_)
-        return nlohmann::json::array();
-    const Spool::Progress progress = spool_->progress();
-    const std::string failure = sink_->failure();
-    const bool stalled = progress.pending >= Spool::capacity;
-    return {{{"name", "json-lines"},
-             {"target", sink_->path()},
-             {"state", !failure.empty() ? "failing"
-                       : stalled        ? "stalled"
-                                        : "ok"},
-             {"written", progress.written},
-             {"pending", progress.pending},
-             {"dropped", progress.dropped + host_records_.dropped()},
-             {"error", failure.empty() ? nlohmann::json() : nlohmann::json(failure)}}};
+std::vector<SinkStatus> Reports::status() const {
+    std::vector<SinkStatus> sinks;
+    for (const auto &outlet : outlets_)
+        sinks.push_back(outlet->status());
+    return sinks;
 }
 
 } // namespace rocetop

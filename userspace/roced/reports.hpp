@@ -1,45 +1,43 @@
 #pragma once
 
-#include "export/json_lines_sink.hpp"
+#include "export/outlet.hpp"
 #include "model/books.hpp"
-
-#include <nlohmann/json_fwd.hpp>
 
 #include <functional>
 #include <memory>
 
 namespace rocetop {
 
-// The daemon's sinks, and the spool that feeds them.
+// Hands every record to each of the daemon's sinks.
 class Reports {
 public:
     Reports(const std::filesystem::path &books_dir, Journal &journal)
-        : spool_file_(books_dir / "spool"), journal_(journal) {}
+        : spool_dir_(books_dir / "spools"), journal_(journal) {}
 
-    // Opens the file anew even if its name is the same, as rotating it needs. Records that wait go to the new one.
-    void direct_to(const std::string &report_file);
+    // Throws if a plan that is new or changed cannot work.
+    void check(const std::vector<SinkPlan> &plans) const;
+    // Starts, restarts and ends sinks, to have just these. One whose plan is unchanged is not disturbed.
+    void direct_to(const std::vector<SinkPlan> &plans);
+    // Restarts those that ask for it, as rotating a file needs.
+    void reopen();
 
     // For the Tracker. Empty if there is no sink.
     std::function<void(const Record &)> hook();
-    template <typename... Parts>
-    void put_host_record(const Parts &...parts) {
-        if (sink_)
-            host_records_.put(parts...);
-    }
+    void put(const HostRecord &record);
     // Lets the sinks have all that the journal has.
     void publish();
-    // Waits a little for the sinks, and gives the number of records that are still not out.
+    // Waits a little for the sinks, and gives the most records that any one of them has not taken.
     std::uint64_t drain();
 
-    // A list, as `rocectl status` shows it.
-    nlohmann::json status() const;
+    std::vector<SinkStatus> status() const;
 
 private:
-    std::filesystem::path spool_file_;
+    std::shared_ptr<Outlet> outlet_named(const std::string &name) const;
+    bool is_running(const SinkPlan &plan) const;
+
+    std::filesystem::path spool_dir_;
     Journal &journal_;
-    HostRecords host_records_;
-    std::unique_ptr<Spool> spool_;
-    std::unique_ptr<JsonLinesSink> sink_;
+    std::vector<std::shared_ptr<Outlet>> outlets_;
 };
 
 } // namespace rocetop

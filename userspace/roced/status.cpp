@@ -44,6 +44,18 @@ void warn_of_interfaces(json &warnings, const Attachments &attachments) {
     }
 }
 
+json status_of(const SinkStatus &sink) {
+    return {{"name", sink.name},
+            {"target", sink.target},
+            {"state", !sink.failure.empty() ? "failing"
+                      : sink.stalled        ? "stalled"
+                                            : "ok"},
+            {"written", sink.written},
+            {"pending", sink.pending},
+            {"dropped", sink.dropped},
+            {"error", or_null(sink.failure)}};
+}
+
 void warn_of_sinks(json &warnings, const json &sinks) {
     for (const json &sink : sinks) {
         if (sink["error"].is_string())
@@ -79,7 +91,9 @@ json status_of(const Daemon &daemon) {
                    {"interfaces", json::array()},
                    {"table", {{"used", table.used()}, {"capacity", table.capacity()}}},
                    {"received_packets", statistics.received_packets},
-                   {"sinks", daemon.reports().status()}};
+                   {"sinks", json::array()}};
+    for (const SinkStatus &sink : daemon.reports().status())
+        status["sinks"].push_back(status_of(sink));
     for (const Attachments::Entry &entry : daemon.attachments().entries())
         status["interfaces"].push_back(status_of(entry));
     for (unsigned reason = 0; reason < NOT_COUNTED_REASONS; reason++)

@@ -19,10 +19,11 @@ Json = dict[str, Any]
 
 @functools.cache
 def _isolate() -> None:
-    # The other default places are the guest's own, but /etc is the host's.
+    # The other default places are the guest's own, but /etc and /var are the host's.
     os.environ.pop("ROCETOP_RUN_DIR", None)
     os.environ.pop("ROCETOP_PIN_DIR", None)
     os.environ["ROCETOP_CONFIG_DIR"] = "/run/rocetop-config"
+    os.environ["ROCETOP_STATE_DIR"] = "/run/rocetop-state"
     os.mkdir(os.environ["ROCETOP_CONFIG_DIR"])
 
 

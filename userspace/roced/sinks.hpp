@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/places.hpp"
+#include "config/settings.hpp"
+#include "export/sink.hpp"
+
+#include <vector>
+
+namespace rocetop {
+
+// The sinks that the settings ask for, in the order of `rocectl status`.
+std::vector<SinkPlan> plan_sinks(const Settings &settings, const Places &places);
+
+} // namespace rocetop
