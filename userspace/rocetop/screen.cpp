@@ -177,19 +177,23 @@ std::string Screen::alert() const {
 }
 
 void Screen::add_tab_line(Canvas &canvas) {
+    constexpr int width_of_a_tab = 16;
     Pen pen = canvas.line();
+    const std::string caption = is_covered() ? "" : fmt::format(" {} ", tab()->caption());
+    // Where it is tight, the other tabs give up their names, so that the caption and the filter stay whole.
+    const bool is_tight = std::ssize(caption) + std::ssize(typed_) + std::ssize(tabs_) * width_of_a_tab > pen.room();
     for (std::size_t i = 0; i < tabs_.size(); i++) {
         const auto [badge, style] = tabs_[i]->badge(*snapshot_);
         const bool is_open = i == open_tab_;
-        pen.put(fmt::format(" {} ", i + 1), is_open ? Style::chosen : Style::title)
-            .put(fmt::format("{} ", tabs_[i]->name()), is_open ? Style::chosen : Style::plain)
-            .put(fmt::format("({}) ", badge), is_open ? Style::chosen : style);
+        pen.put(fmt::format(" {} ", i + 1), is_open ? Style::chosen : Style::title);
+        if (is_open || !is_tight)
+            pen.put(fmt::format("{} ", tabs_[i]->name()), is_open ? Style::chosen : Style::plain);
+        pen.put(fmt::format("({}) ", badge), is_open ? Style::chosen : style);
     }
     if (is_covered())
         return;
     if (!typed_.empty() && !typing_)
         pen.put("  /", Style::dim).put(typed_, Style::warning);
-    const std::string caption = fmt::format(" {} ", tab()->caption());
     pen.right(caption, pen.room(), Style::dim);
 }
 

@@ -50,7 +50,7 @@ class Faults(FabricCase):
 
         def records_of(session: Json) -> list[Json]:
             records = map(json.loads, RECORDS.read_text().split("\n")[:-1])
-            return [record for record in records if record["id"] == session["id"]]
+            return [record for record in records if record.get("id") == session["id"]]
 
         # Intervals go on ending, nothing ages for it, and every time is by the clock as it is now.
         for session in earlier, later:

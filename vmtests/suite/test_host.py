@@ -26,7 +26,7 @@ def device(name: str) -> Json:
 
 
 def rdma(host: Host, *resource: str) -> list[Json]:
-    rows = json.loads(run("rdma", "-json", "resource", "show", *resource))
+    rows = json.loads(run("rdma", "-j", "resource", "show", *resource))
     return [row for row in rows if row.get("ifname") == host.device]
 
 
