@@ -3,6 +3,7 @@ project(rocetop VERSION 0.1.0 DESCRIPTION "Passive RDMA flow accounting for Linu
 
 option(ROCETOP_WERROR "Treat compiler warnings as errors" OFF)
 option(ROCETOP_TESTS "Build the tests and benchmarks" ON)
+option(ROCETOP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,9 +15,14 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_C_FLAGS_RELEASE -O2)
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(ROCETOP_WARNINGS -Wall -Wextra -Wshadow $<$<BOOL:${ROCETOP_WERROR}>:-Werror>)
 add_compile_options(${ROCETOP_WARNINGS} -Wconversion -Wno-sign-conversion)
+if(ROCETOP_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
@@ -25,6 +31,7 @@ pkg_check_modules(libibverbs REQUIRED IMPORTED_TARGET libibverbs)
 pkg_check_modules(libmnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(libpcap REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -37,6 +44,7 @@ include(cmake/Bpf.cmake)
 
 add_subdirectory(bpf)
 add_subdirectory(userspace)
+add_subdirectory(packaging)
 
 if(ROCETOP_TESTS)
     enable_testing()

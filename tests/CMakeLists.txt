@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_custom_target(unit_tests)
 
 # Makes the GoogleTest program tests/NAME in the build directory. It is one test to ctest, so that its cases can share
 # what is slow to set up.
@@ -8,6 +9,7 @@ function(add_rocetop_test name)
     target_link_libraries(${name} PRIVATE rocetop_test_support ${test_USES} GTest::gmock_main)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+    add_dependencies(unit_tests ${name})
 endfunction()
 
 # Test bodies compile several times faster this way. The code under test keeps its own flags.

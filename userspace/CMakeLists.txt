@@ -64,7 +64,7 @@ add_stage(roced
     SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
             survey_request.cpp
     USES rocetop_attach rocetop_config rocetop_control rocetop_export rocetop_live
-    PRIVATE PkgConfig::libcap spdlog::spdlog)
+    PRIVATE PkgConfig::libcap PkgConfig::libsystemd spdlog::spdlog)
 add_program(roced rocetop_roced)
 
 add_stage(rocectl

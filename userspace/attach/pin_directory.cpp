@@ -36,7 +36,7 @@ void mount_bpffs_for(const fs::path &pin_dir) {
 void PinDirectory::claim() {
     if (claimed())
         return;
-    make_directories(path_);
+    make_directories(path_, unlisted);
     if (!is_bpffs(path_))
         throw Error(fmt::format("cannot pin in {0}: it is not on bpffs; run mount -t bpf bpf {0}", path_.string()));
     lock_ = lock_directory(path_);

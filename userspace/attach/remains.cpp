@@ -9,7 +9,7 @@ namespace rocetop {
 namespace fs = std::filesystem;
 
 Fd lock_run_dir(const Places &places) {
-    make_directories(places.run_dir);
+    make_directories(places.run_dir, unlisted);
     Fd lock = lock_directory(places.run_dir);
     if (!lock)
         throw Error(another_daemon + places.run_dir.string() + "; rocectl status shows it");

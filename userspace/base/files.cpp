@@ -27,10 +27,10 @@ std::optional<std::string> read_file(const std::filesystem::path &path, std::siz
     return contents;
 }
 
-void make_directories(const std::filesystem::path &path) {
+void make_directories(const std::filesystem::path &path, std::filesystem::perms mode) {
     std::error_code failure;
     if (std::filesystem::create_directories(path, failure))
-        std::filesystem::permissions(path, std::filesystem::perms{0755}, failure);
+        std::filesystem::permissions(path, mode, failure);
     if (failure)
         throw SystemError("cannot make " + path.string(), failure.value(),
                           failure.value() == EACCES ? "run as root" : "");

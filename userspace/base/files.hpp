@@ -13,8 +13,11 @@ namespace rocetop {
 // Nothing if it does not exist. Throws if it is larger than `limit` bytes.
 std::optional<std::string> read_file(const std::filesystem::path &path, std::size_t limit);
 
-// With its parents, and readable by all whatever the umask.
-void make_directories(const std::filesystem::path &path);
+// For a directory that is locked: whoever can open one can also hold its lock, and keep the daemon from starting.
+constexpr std::filesystem::perms unlisted{0711};
+
+// With its parents. A new one gets `mode` whatever the umask.
+void make_directories(const std::filesystem::path &path, std::filesystem::perms mode = std::filesystem::perms{0755});
 
 // Holds a directory for this process until the result is closed. An invalid Fd if another process has it.
 Fd lock_directory(const std::filesystem::path &path);

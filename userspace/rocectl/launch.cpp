@@ -88,7 +88,7 @@ bool ensure_daemon(const Places &places) {
             throw Error("roced has not come up; see " + places.log().string());
         if (child != 0 && ::waitpid(child, nullptr, WNOHANG) == 0)
             continue;
-        make_directories(places.run_dir);
+        make_directories(places.run_dir, unlisted);
         // While another holds the lock, it is starting or on its way out, or is a rocectl that looks as this one does.
         if (!lock_directory(places.run_dir))
             child = 0;

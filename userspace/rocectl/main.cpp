@@ -1,9 +1,8 @@
 #include "base/error.hpp"
+#include "cli/command_line.hpp"
 #include "config/config_edit.hpp"
 #include "rocectl/commands.hpp"
 #include "rocectl/host_commands.hpp"
-
-#include <CLI/CLI.hpp>
 
 #include <iostream>
 
@@ -170,20 +169,14 @@ int rocectl(int argc, char **argv) {
     Context context;
     CLI::App app("Passive RDMA flow accounting: attach, configure, and print tables.", "rocectl");
     app.fallthrough()->require_subcommand(0, 1)->footer(examples);
-    app.set_version_flag("--version", "rocectl " ROCETOP_VERSION);
     add_global_options(app, context);
     add_daemon_commands(app, context);
     add_table_commands(app, context);
     add_diagnose(app, context);
     add_host_commands(app, context);
     add_config_commands(app, context);
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::Success &request) {
-        return app.exit(request);
-    } catch (const CLI::ParseError &error) {
-        throw UsageError(std::string(error.what()) + "; see rocectl --help");
-    }
+    if (!parse_command_line(app, argc, argv))
+        return 0;
     if (app.get_subcommands().empty())
         throw UsageError("name a command, such as cache or attach; see rocectl --help");
     if (!std::cout.flush())

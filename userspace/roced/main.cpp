@@ -1,7 +1,6 @@
 #include "base/error.hpp"
+#include "cli/command_line.hpp"
 #include "roced/main_loop.hpp"
-
-#include <CLI/CLI.hpp>
 
 namespace rocetop {
 namespace {
@@ -19,20 +18,18 @@ int roced(int argc, char **argv) {
     Places places = Places::from_environment();
     CLI::App app("The loader: owns the BPF programs, ages and reports flows, and answers rocectl.", "roced");
     app.footer(notes)->option_defaults()->always_capture_default();
-    app.set_version_flag("--version", "roced " ROCETOP_VERSION);
-    app.add_option("--config-dir", places.config_dir, "Where rocetop.toml is; also ROCETOP_CONFIG_DIR");
-    app.add_option("--run-dir", places.run_dir, "For the socket and running state; also ROCETOP_RUN_DIR");
-    app.add_option("--pin-dir", places.pin_dir, "For pinned maps and links, on bpffs; also ROCETOP_PIN_DIR");
-    app.add_option("--state-dir", places.state_dir, "For the history; also ROCETOP_STATE_DIR");
+    app.add_option("--config-dir", places.config_dir, "Where rocetop.toml is; also ROCETOP_CONFIG_DIR")
+        ->type_name("DIR");
+    app.add_option("--run-dir", places.run_dir, "For the socket and running state; also ROCETOP_RUN_DIR")
+        ->type_name("DIR");
+    app.add_option("--pin-dir", places.pin_dir, "For pinned maps and links, on bpffs; also ROCETOP_PIN_DIR")
+        ->type_name("DIR");
+    app.add_option("--state-dir", places.state_dir, "For the history; also ROCETOP_STATE_DIR")->type_name("DIR");
     app.add_option("--sysfs", places.sysfs, "A directory that stands for /sys, for RDMA ports")
+        ->type_name("DIR")
         ->check(CLI::ExistingDirectory.description(""));
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::Success &request) {
-        return app.exit(request);
-    } catch (const CLI::ParseError &error) {
-        throw UsageError(std::string(error.what()) + "; see roced --help");
-    }
+    if (!parse_command_line(app, argc, argv))
+        return 0;
     run_daemon(places);
     return 0;
 }

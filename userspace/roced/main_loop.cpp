@@ -11,6 +11,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
@@ -77,7 +78,7 @@ void run_daemon(const Places &places) {
     if (::geteuid() != 0)
         throw Error("cannot use BPF: permission denied; run as root");
     mount_bpffs_for(places.pin_dir);
-    make_directories(places.run_dir);
+    make_directories(places.run_dir, unlisted);
     drop_privileges();
 
     InterfaceWatch interfaces;
@@ -86,6 +87,7 @@ void run_daemon(const Places &places) {
         return answer(shared, request, caller);
     });
     spdlog::info("roced {} is listening on {}", ROCETOP_VERSION, places.socket().string());
+    ::sd_notify(0, "READY=1");
     try {
         serve(shared, signals, interfaces);
         shared.with([&](Daemon &daemon) {

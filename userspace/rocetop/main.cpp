@@ -1,13 +1,13 @@
 #include "base/error.hpp"
 #include "base/places.hpp"
 #include "base/text.hpp"
+#include "cli/command_line.hpp"
 #include "config/config_file.hpp"
 #include "live/capture_feed.hpp"
 #include "live/daemon_feed.hpp"
 #include "live/interface_feed.hpp"
 #include "rocetop/run.hpp"
 
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <langinfo.h>
 
@@ -102,16 +102,11 @@ std::unique_ptr<Feed> open_feed(const Options &options) {
 int rocetop(int argc, char **argv) {
     Options options;
     CLI::App app("A live view of RDMA sessions, and of what is wrong with them.", "rocetop");
-    app.footer(examples)->set_version_flag("--version", "rocetop " ROCETOP_VERSION);
+    app.footer(examples);
     add_source_options(app, options);
     add_view_options(app, options);
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::Success &request) {
-        return app.exit(request);
-    } catch (const CLI::ParseError &error) {
-        throw UsageError(std::string(error.what()) + "; see rocetop --help");
-    }
+    if (!parse_command_line(app, argc, argv))
+        return 0;
     ViewOptions &view = options.view;
     if (std::isnan(options.delay) || std::isnan(view.pace.speed))
         throw UsageError("--delay and --speed take a number; see rocetop --help");
