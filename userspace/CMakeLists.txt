@@ -28,8 +28,16 @@ add_stage(engine
     USES rocetop_base PkgConfig::libbpf
     PRIVATE native_datapath rocetop_skeleton)
 add_stage(model
-    SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp session_walk.cpp tracker.cpp tracker_views.cpp
+    SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp session_walk.cpp tracker.cpp
+            tracker_guests.cpp tracker_views.cpp
     USES rocetop_engine rocetop_host)
+add_stage(intake
+    SOURCES intake.cpp pcap_source.cpp sniffer.cpp tap.cpp
+    USES rocetop_input rocetop_model
+    PRIVATE PkgConfig::libibverbs PkgConfig::libpcap)
+add_stage(sflow
+    SOURCES arbiter.cpp datagram.cpp estimator.cpp listener.cpp sample_table.cpp sequences.cpp
+    USES rocetop_input rocetop_model)
 add_stage(links SOURCES host_books.cpp link.cpp link_table.cpp owners.cpp troubles.cpp USES rocetop_model)
 add_stage(view
     SOURCES cache_report.cpp column.cpp csv.cpp host_columns.cpp json_writer.cpp link_columns.cpp port_report.cpp
@@ -39,10 +47,10 @@ add_stage(sql SOURCES module.cpp query.cpp schema.cpp USES rocetop_view PRIVATE 
 add_stage(control SOURCES access.cpp client.cpp protocol.cpp server.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
 add_stage(source
     SOURCES capture_source.cpp daemon_source.cpp host_source.cpp replay.cpp
-    USES rocetop_control rocetop_input rocetop_links)
+    USES rocetop_control rocetop_links rocetop_sflow)
 
 add_stage(config
-    SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp toml_document.cpp
+    SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp sflow_settings.cpp toml_document.cpp
     USES rocetop_model nlohmann_json::nlohmann_json
     PRIVATE tomlplusplus::tomlplusplus)
 add_stage(attach
@@ -54,14 +62,16 @@ add_stage(export
     SOURCES json_lines_sink.cpp outlet.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
 add_stage(findings
-    SOURCES examiner.cpp finding.cpp host_rules.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
+    SOURCES examiner.cpp finding.cpp host_rules.cpp path_rules.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
     USES rocetop_source rocetop_view)
 add_stage(live
-    SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp survey.cpp
-    USES rocetop_attach rocetop_config rocetop_findings)
+    SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp source_feed.cpp
+            stream_feed.cpp survey.cpp
+    USES rocetop_attach rocetop_config rocetop_findings rocetop_intake)
 
 add_stage(roced
-    SOURCES accounting.cpp daemon.cpp main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
+    SOURCES accounting.cpp daemon.cpp feeds.cpp feeds_status.cpp
+            main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
             survey_request.cpp
     USES rocetop_attach rocetop_config rocetop_control rocetop_export rocetop_live
     PRIVATE PkgConfig::libcap PkgConfig::libsystemd spdlog::spdlog)
@@ -69,7 +79,7 @@ add_program(roced rocetop_roced)
 
 add_stage(rocectl
     SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp host_commands.cpp json_report.cpp
-            launch.cpp sql_command.cpp tables.cpp
+            launch.cpp source_commands.cpp sql_command.cpp tables.cpp
     USES rocetop_attach rocetop_config rocetop_live rocetop_source rocetop_sql rocetop_view)
 add_program(rocectl rocetop_rocectl)
 

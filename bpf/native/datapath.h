@@ -42,6 +42,18 @@ struct native_frame {
     __u16 ethertype;
 };
 
+/* One packet, by itself. */
+struct native_sample {
+    struct flow_key key;
+    struct flow_counters counters;
+    union flow_marks marks; /* 0 for a CNP */
+    __u8 service;
+    __u32 not_counted; /* why it belongs in no flow, or NOT_COUNTED_REASONS */
+};
+
+/* False if the frame is not RDMA. It changes nothing, and of the maps it needs only `controls`. */
+bool native_read_sample(struct native_maps *maps, const struct native_frame *frame, struct native_sample *sample);
+
 void native_observe(struct native_maps *maps, const struct native_frame *frame);
 __u32 native_run_command(struct native_maps *maps);
 

@@ -81,14 +81,16 @@ class Confinement(SandboxCase):
         self.wire.outgoing(Connection().request(SEND_ONLY, payload=secret))
         self.wait_until_received()
 
-        net_admin, perfmon, bpf = 12, 38, 39
+        net_admin, net_raw, ipc_lock, perfmon, bpf = 12, 13, 14, 38, 39
+        allowed = sum(1 << bit for bit in (net_admin, net_raw, ipc_lock, perfmon, bpf))
+        ours = re.search(r"CapPrm:\s+(.*)", Path("/proc/self/status").read_text())[1]
         for thread in Path(f"/proc/{self.box.daemon_pid()}/task").iterdir():
             try:
                 status = dict(re.findall(r"(\w+):\s+(.*)", (thread / "status").read_text()))
             except (FileNotFoundError, ProcessLookupError):
                 continue  # it served the last request
             for name in "CapEff", "CapPrm", "CapBnd":
-                self.assertEqual(int(status[name], 16), 1 << net_admin | 1 << perfmon | 1 << bpf)
+                self.assertEqual(int(status[name], 16), allowed & int(ours, 16))
             self.assertEqual(status["NoNewPrivs"], "1")
         self.assertEqual(run("ss", "-H", "--all", "--tcp", "--udp", "--raw").stdout, "")
 

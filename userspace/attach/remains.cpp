@@ -32,7 +32,8 @@ void remove_books(const fs::path &run_dir, const fs::path &except) {
 void remove_run_files(const Places &places) {
     remove_books(places.run_dir);
     for (const fs::directory_entry &entry : fs::directory_iterator(places.run_dir))
-        if (entry.path().string().starts_with(places.attachment_list().string()))
+        if (entry.path().string().starts_with(places.attachment_list().string()) ||
+            entry.path().string().starts_with(places.source_list().string()))
             fs::remove(entry); // a draft of the list, which a kill left
     fs::remove(places.socket());
     fs::remove(places.log());

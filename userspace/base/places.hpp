@@ -19,6 +19,7 @@ struct Places {
     std::filesystem::path socket() const { return run_dir / "roced.sock"; }
     std::filesystem::path attachment_list() const { return run_dir / "attachments.json"; }
     std::filesystem::path history() const { return state_dir / "history"; }
+    std::filesystem::path source_list() const { return run_dir / "sources.json"; }
     std::filesystem::path log() const { return run_dir / "roced.log"; }
 };
 

@@ -17,6 +17,9 @@ inline Nanos monotonic_now() {
     return std::chrono::steady_clock::now().time_since_epoch();
 }
 
+// The wall clock less the monotonic one: `known`, unless the wall clock has been stepped since.
+Nanos wall_offset_after(Nanos known);
+
 // 2026-01-22T09:08:15.000123Z
 std::string iso_time(WallTime time);
 // 2026-01-22 09:08:15, in the local time zone

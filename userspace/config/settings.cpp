@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "config/sflow_settings.hpp"
 
 #include <fmt/core.h>
 
@@ -77,7 +78,7 @@ SettingValue encrypted_peers_text(const Settings &settings) {
 
 using S = const Settings &;
 
-constexpr std::array<Setting, 8> settings_table = {{
+constexpr std::array<Setting, 10> settings_table = {{
     {"mode", "bidir or single",
      [](Settings &s, std::string_view text) {
          return parse_word(s.policy.mode, text, {{"bidir", Mode::bidir}, {"single", Mode::single}});
@@ -112,6 +113,8 @@ constexpr std::array<Setting, 8> settings_table = {{
      },
      [](S s) -> SettingValue { return s.report_file.empty() ? "none" : s.report_file; }},
     {"encrypted-peers", "none, or up to 64 of [NAME=]IP[/LEN],IP[/LEN]", parse_encrypted_peers, encrypted_peers_text},
+    {"sflow-listen", "IP:PORT, [IPv6]:PORT, or none", parse_sflow_listen, sflow_listen_text},
+    {"sflow-agents", "none, or up to 1024 of IP[/LEN]", parse_sflow_agents, sflow_agents_text},
 }};
 
 } // namespace

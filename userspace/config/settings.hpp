@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/socket_address.hpp"
 #include "model/tracker.hpp"
 
 #include <map>
@@ -20,6 +21,8 @@ struct Settings {
     std::string report_file;                                // "-" for standard output; empty for none
     std::map<std::string, std::vector<FilterRule>> filters; // by lower-case name
     std::vector<EncryptedPeers> encrypted_peers;
+    std::optional<SocketAddress> sflow_listen;
+    std::vector<Prefix> sflow_agents;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

@@ -22,10 +22,10 @@ constexpr std::uint32_t least_growth = 1024;
 
 } // namespace
 
-NativeTable::NativeTable(std::uint32_t capacity)
-    : NativeTable(dimensions_for(capacity, std::min(capacity, flows_found_fast), Nanos(1))) {}
+NativeTable::NativeTable(std::uint32_t capacity, std::uint64_t first_serial)
+    : NativeTable(dimensions_for(capacity, std::min(capacity, flows_found_fast), Nanos(1)), first_serial) {}
 
-NativeTable::NativeTable(const dimensions &sizes)
+NativeTable::NativeTable(const dimensions &sizes, std::uint64_t first_serial)
     : FlowTable(sizes), free_slots_(Mapping::anonymous(sizes.capacity * sizeof(__u64))),
       hints_(Mapping::anonymous(sizes.hint_count * sizeof(hints))),
       seats_(Mapping::anonymous((sizes.seat_mask + 1) * sizeof(seat))), maps_{.dimensions = sizes,
@@ -45,14 +45,15 @@ NativeTable::NativeTable(const dimensions &sizes)
                                                                               .handshakes = &handshakes_,
                                                                               .refusals = &refusals_,
                                                                               .pauses = &pauses_} {
+    pool_.first_serial = pool_.offered = pool_.claimed = pool_.taken = first_serial;
     grow();
 }
 
 // Records name each other by slot, so they may move.
 void NativeTable::grow() {
     const auto before = static_cast<Slot>(pool_.slots);
-    const Slot after = std::min(before + std::max(before / 4, least_growth), capacity());
-    if (after == before)
+    const Slot after = std::min({before + std::max(before / 4, least_growth), capacity(), limit_});
+    if (after <= before)
         return;
     flows_.grow((after + 1) * sizeof(flow));
     maps_.flows = flows_.as<flow>();

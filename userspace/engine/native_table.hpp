@@ -11,7 +11,10 @@ namespace rocetop {
 // The datapath in user space. Its time is whatever its caller says, and its memory grows with the flows in use.
 class NativeTable final : public FlowTable {
 public:
-    explicit NativeTable(std::uint32_t capacity = MAX_FLOWS);
+    explicit NativeTable(std::uint32_t capacity = MAX_FLOWS, std::uint64_t first_serial = 0);
+
+    // It grows no further than this, but keeps the room that it has.
+    void set_limit(std::uint32_t flows) { limit_ = flows; }
 
     void set_time(Nanos time) { maps_.now = static_cast<__u64>(time.count()); }
 
@@ -30,11 +33,12 @@ public:
 private:
     static constexpr unsigned slots_for_one_packet = 2;
 
-    explicit NativeTable(const dimensions &sizes);
+    NativeTable(const dimensions &sizes, std::uint64_t first_serial);
     std::uint32_t run_command() override { return native_run_command(&maps_); }
     Nanos read_clock() const override { return Nanos(maps_.now); }
     void grow();
 
+    std::uint32_t limit_ = MAX_FLOWS;
     Mapping flows_;
     Mapping free_slots_;
     Mapping hints_;

@@ -63,6 +63,12 @@ Wording wording_of_refusal(std::uint16_t reason) {
 } // namespace
 
 void Examiner::examine(const Sample &sample, const Activity &activity) {
+    // The rules for sessions count single events, of which a sample says too little.
+    if (sample.hop) {
+        if (sample.is_agent_view())
+            paths_.examine(sample, activity[to_server]);
+        return;
+    }
     examine_session(sample, activity, findings_);
     samples_.push_back(&sample);
     for (const std::size_t way : {to_server, to_client}) {
@@ -212,6 +218,7 @@ std::vector<Finding> Examiner::finish() {
     find_incasts();
     find_latency_outliers();
     find_one_way_paths();
+    paths_.finish(findings_);
     rank(findings_);
     return std::move(findings_);
 }

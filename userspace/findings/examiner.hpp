@@ -2,6 +2,7 @@
 
 #include "findings/address_hash.hpp"
 #include "findings/host_rules.hpp"
+#include "findings/path_rules.hpp"
 #include "findings/session_rules.hpp"
 #include "model/statistics.hpp"
 
@@ -51,6 +52,7 @@ private:
     std::vector<Finding> findings_;
     std::vector<const Sample *> samples_;
     std::vector<FlowOf> timed_;
+    PathExaminer paths_;
     ByAddress<Inflow> inflows_;
     std::unordered_map<Path, Unanswered, BytesHash> unanswered_;
 };

@@ -54,7 +54,7 @@ std::string_view name_of(FindingKind kind) {
     constexpr auto names =
         std::to_array<std::string_view>({"stalled", "remote-error", "pause-storm", "packet-loss", "connection-refused",
                                          "congestion", "receiver-not-ready", "ce-without-cnp", "latency-outlier",
-                                         "dscp-mismatch", "capture-loss", "one-direction-only"});
+                                         "path-imbalance", "dscp-mismatch", "capture-loss", "one-direction-only"});
     return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -64,7 +64,8 @@ std::string_view name_of(Severity severity) {
 }
 
 std::string_view name_of(Subject::Type type) {
-    constexpr auto names = std::to_array<std::string_view>({"session", "host", "host-pair", "interface", "port", "qp"});
+    constexpr auto names =
+        std::to_array<std::string_view>({"session", "host", "host-pair", "interface", "port", "qp", "switch-port"});
     return names.at(static_cast<std::size_t>(type));
 }
 
@@ -102,6 +103,9 @@ std::string Subject::text() const {
     case Type::port:
     case Type::queue_pair:
         words = printable(text_of(*adapter, receiver));
+        break;
+    case Type::switch_port:
+        words = fmt::format("switch {}, ifIndex {}", agent.value().text(), switch_port.value());
         break;
     }
     if (vlan)

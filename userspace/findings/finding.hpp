@@ -21,6 +21,7 @@ enum class FindingKind : std::uint8_t {
     receiver_not_ready,
     ce_without_cnp,
     latency_outlier,
+    path_imbalance,
     dscp_mismatch,
     capture_loss,
     one_direction_only,
@@ -42,7 +43,7 @@ struct AdapterPart {
 
 // Each type sets the fields that it has.
 struct Subject {
-    enum class Type : std::uint8_t { session, host, host_pair, interface, port, queue_pair };
+    enum class Type : std::uint8_t { session, host, host_pair, interface, port, queue_pair, switch_port };
 
     Type type = Type::session;
     std::optional<std::uint64_t> session_id = {};
@@ -54,6 +55,8 @@ struct Subject {
     InterfaceName interface = {};
     std::optional<std::uint8_t> priority = {};
     std::shared_ptr<const AdapterPart> adapter = {};
+    std::optional<Address> agent = {};
+    std::optional<std::uint32_t> switch_port = {};
 
     static Subject of(const Sample &sample, std::size_t way);
     std::string text() const;
@@ -82,6 +85,7 @@ struct Finding {
     Subject subject;
     Wording wording;
     std::vector<Figure> figures;
+    std::shared_ptr<const std::string> own_text = {}; // for a figure to point into
 
     std::string evidence() const;
     std::string advice() const;

@@ -98,6 +98,10 @@ Columns<Worded> finding_columns() {
          {{"evidence", "Evidence", Kind::label}, [](W w) { return text(w.evidence); }},
          {{"advice", "Advice", Kind::label}, [](W w) { return text(w.advice); }}});
     add_part(columns, adapter_columns(), [](W w) { return w.finding.subject.adapter.get(); });
+    columns.push_back({{"agent", "Agent", Kind::label},
+                       [](W w) { return w.finding.subject.agent ? Value(*w.finding.subject.agent) : Value(); }});
+    columns.push_back(
+        {{"switch_port", "Switch port", Kind::id}, [](W w) { return number(w.finding.subject.switch_port); }});
     return columns;
 }
 

@@ -58,6 +58,9 @@ Sample sample_of(const Session &session, Scope scope) {
     sample.service = session.service;
     sample.state = session.state;
     sample.loss_analysed = session.loss_analysed && !sample.encrypted;
+    if (const auto &sampling = session.sampling)
+        sample.hop = {sampling->agent, session.last_seen, sampling->rate, sampling->port_out.value_or(0),
+                      sampling->is_agent_view};
     fill(sample.flows[to_server], session.s2d, session.loss_analysed, scope);
     if (session.d2s)
         fill(sample.flows[to_client], *session.d2s, session.loss_analysed, scope);

@@ -61,6 +61,15 @@ struct Process {
     bool operator==(const Process &) const = default;
 };
 
+// The switch whose samples a flow is estimated from.
+struct Hop {
+    Address agent;
+    WallTime last_seen;
+    std::uint32_t rate = 0;
+    std::uint32_t port_out = 0; // 0 if unknown
+    bool is_agent_view = false;
+};
+
 // What span of time findings and round-trip times are about.
 enum class Scope : std::uint8_t { recent, whole };
 
@@ -74,8 +83,10 @@ struct Sample {
     SessionState state = SessionState::active;
     bool loss_analysed = true; // if not, NAKs and timeouts are 0 here
     bool encrypted = false;
+    std::optional<Hop> hop;
     std::array<FlowSample, 2> flows;
 
+    bool is_agent_view() const { return hop && hop->is_agent_view; }
     bool is_paired() const { return flows[to_server].flow_id != 0 && flows[to_client].flow_id != 0; }
 };
 

@@ -11,11 +11,16 @@ std::vector<Finding> examine_whole(Source &source) {
     Examiner examiner(overview.statistics.mode);
     std::deque<Sample> samples;
     WallTime began = overview.statistics.time;
-    source.for_each_session({}, [&](const Session &session) {
+    const auto examine = [&](const Session &session) {
         const Sample &sample = samples.emplace_back(sample_of(session, Scope::whole));
         examiner.examine(sample, {sample.flows[to_server].totals, sample.flows[to_client].totals});
         began = std::min(began, sample.created);
-    });
+    };
+    Selection agent_views;
+    agent_views.by_agent = true;
+    source.for_each_session({}, examine);
+    if (overview.statistics.sflow)
+        source.for_each_session(agent_views, examine);
     for (const PauseCount &pauses : overview.pauses)
         examiner.examine(pauses, in_seconds(overview.statistics.time - began));
     for (const Refusal &refusal : overview.refusals)

@@ -4,6 +4,10 @@
 
 namespace rocetop {
 
+std::string SocketAddress::text() const {
+    return (address.is_ipv4() ? address.text() : '[' + address.text() + ']') + ':' + std::to_string(port);
+}
+
 Address address_of(int family, const void *bytes) {
     Address address{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
     const std::size_t size = family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr);

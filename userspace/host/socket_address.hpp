@@ -9,6 +9,10 @@ namespace rocetop {
 struct SocketAddress {
     Address address;
     std::uint16_t port = 0;
+
+    // 192.0.2.1:80, or [2001:db8::1]:80
+    std::string text() const;
+    bool operator==(const SocketAddress &) const = default;
 };
 
 // From 4 bytes for AF_INET, else from 16.

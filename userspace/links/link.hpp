@@ -43,6 +43,7 @@ struct Link {
     bool up = true;
     std::uint64_t failures = 0;
     bool loss_analysed = true;
+    bool estimated = false; // its sessions are all from sFlow; counted ones make another link
     bool seen_both_ways = false;
 };
 

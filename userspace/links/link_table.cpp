@@ -72,7 +72,7 @@ bool is_associated(const Link &link, const Paths &paths) {
 
 LinkTable::Entry &LinkTable::entry_of(const Session &session) {
     const Key key(std::min(session.src_ip, session.dst_ip), std::max(session.src_ip, session.dst_ip), session.vlan,
-                  session.protocol);
+                  session.protocol, session.sampling.has_value());
     auto found = entries_.find(key);
     if (found == entries_.end()) {
         make_room();
@@ -80,6 +80,7 @@ LinkTable::Entry &LinkTable::entry_of(const Session &session) {
         Link &link = found->second.link;
         link.protocol = session.protocol;
         link.vlan = session.vlan;
+        link.estimated = session.sampling.has_value();
         link.ends[0].address = session.src_ip;
         link.ends[1].address = session.dst_ip;
         link.established = session.created;

@@ -32,7 +32,7 @@ private:
         Troubles troubles;
         bool lost_association = false;
     };
-    using Key = std::tuple<Address, Address, std::optional<std::uint16_t>, flow_protocol>;
+    using Key = std::tuple<Address, Address, std::optional<std::uint16_t>, flow_protocol, bool>;
 
     Entry &entry_of(const Session &session);
     void make_room();

@@ -4,25 +4,25 @@
 
 namespace rocetop {
 
-CaptureFeed::CaptureFeed(const std::string &path, Mode mode, std::vector<EncryptedPeers> encrypted)
-    : capture_(path), encrypted_(std::move(encrypted)),
+CaptureFeed::CaptureFeed(OpenCapture input, Mode mode, std::vector<EncryptedPeers> encrypted)
+    : input_(std::move(input)), encrypted_(std::move(encrypted)),
       replay_({.mode = mode}, {.on_end = [this](const Session &session) {
                   ended_.push_back(session);
-                  ended_links_.add(session);
+                  if (!session.is_agent_view())
+                      ended_links_.add(session);
               }}) {
-    replay_.table().set_encrypted_peers(encrypted_);
-    has_next_ = capture_.next(next_);
-    began_ = played_to_ = next_.time;
+    replay_.set_encrypted_peers(encrypted_);
+    began_ = played_to_ = input_.frame.time;
 }
 
 void CaptureFeed::advance(Nanos time) {
     const Nanos until = played_to_ + time;
-    for (; has_next_ && next_.time <= until; has_next_ = capture_.next(next_)) {
-        replay_.feed(next_);
-        played_to_ = std::max(played_to_, next_.time);
+    for (; input_.has_frame && input_.frame.time <= until; input_.read_on()) {
+        replay_.feed(input_.frame);
+        played_to_ = std::max(played_to_, input_.frame.time);
     }
     // The last step ends with the last frame, so that its rates are not thinned out.
-    if (has_next_)
+    if (input_.has_frame)
         played_to_ = until;
     replay_.advance_to(played_to_);
 }
@@ -37,9 +37,9 @@ Surroundings CaptureFeed::look(const Query &query, const SurveySink &sink) {
     survey_all(replay_.tracker(), query, scope(), sink);
     return {.overview = replay_.tracker().overview(),
             .began = WallTime(began_),
-            .progress = capture_.progress(),
-            .at_end = !has_next_,
-            .warning = capture_.damage() ? capture_.damage()->message : ""};
+            .progress = input_.capture->progress(),
+            .at_end = !input_.has_frame,
+            .warning = input_.capture->damage() ? input_.capture->damage()->message : ""};
 }
 
 LinkList CaptureFeed::links() {

@@ -24,7 +24,7 @@ struct Surroundings {
 // Where the live view gets its figures. Any call may throw, and may be tried again.
 class Feed {
 public:
-    enum class Type : std::uint8_t { daemon, interfaces, capture };
+    enum class Type : std::uint8_t { daemon, interfaces, capture, stream };
 
     Feed() = default;
     Feed(const Feed &) = delete;

@@ -135,6 +135,8 @@ void Monitor::index(Snapshot &snapshot) {
             if (!process.name.text().empty())
                 words.append(" ").append(lower_case(process.name.text()));
         }
+        if (sample.hop)
+            words.append(" sflow");
         if (sample.vlan)
             append_number(words, " vlan", *sample.vlan);
         for (auto [found, end] = by_session.equal_range(sample.id); found != end; ++found) {
@@ -178,7 +180,7 @@ Monitor::Update Monitor::refresh(std::optional<std::uint64_t> focus) {
     for (Row &row : snapshot->rows) {
         examiner.examine(row.sample, follow(row, step));
         flow_count += row.sample.is_paired() ? 2 : 1;
-        if (row.rates)
+        if (row.rates && !row.sample.is_agent_view())
             add_to(traffic, *row.rates);
     }
     if (flows_.size() > flow_count)
@@ -189,6 +191,7 @@ Monitor::Update Monitor::refresh(std::optional<std::uint64_t> focus) {
             examiner.examine(refusal);
     examiner.examine(snapshot->surroundings.host);
     snapshot->findings = examiner.finish();
+    std::erase_if(snapshot->rows, [](const Row &row) { return row.sample.is_agent_view(); });
     index(*snapshot);
     if (devices_)
         take_inventory(*snapshot);

@@ -14,13 +14,13 @@ bool survey(Tracker &tracker, SessionWalk &walk, std::size_t most, const Query &
         Detail detail{session};
         for (const std::size_t way : {to_server, to_client})
             if (slots[way] != 0)
-                detail.histograms[way] = tracker.histogram(slots[way]);
+                detail.histograms[way] = tracker.owner_at(walk).histogram(slots[way]);
         sink.on_detail(detail);
     });
 }
 
 void survey_all(Tracker &tracker, const Query &query, Scope scope, const SurveySink &sink) {
-    SessionWalk walk;
+    SessionWalk walk(true);
     survey(tracker, walk, std::numeric_limits<std::size_t>::max(), query, scope, sink);
 }
 

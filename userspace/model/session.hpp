@@ -59,6 +59,17 @@ struct Direction {
     std::uint16_t unseen_acknowledged = 0;
 };
 
+// Where the figures of an estimated flow come from.
+struct Sampling {
+    Address agent;
+    std::uint64_t samples = 0;            // over the flow's life
+    std::uint32_t rate = 0;               // one packet in so many
+    std::optional<std::uint32_t> port_in; // the switch's ifIndex
+    std::optional<std::uint32_t> port_out;
+    // What one agent saw of a flow that is listed in its own right too. No total may include it.
+    bool is_agent_view = false;
+};
+
 enum class SessionState : std::uint8_t { active, closed, aged };
 
 struct Session {
@@ -85,8 +96,12 @@ struct Session {
     Owner dst_owner;
     bool qp_failed = false;
 
+    std::optional<Sampling> sampling; // none if every packet was counted
+
     Direction s2d;
     std::optional<Direction> d2s;
+
+    bool is_agent_view() const { return sampling && sampling->is_agent_view; }
 };
 
 enum class ReportReason : std::uint8_t { interval, closed, aged, cleared, shutdown };

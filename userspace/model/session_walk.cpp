@@ -35,6 +35,12 @@ bool SessionWalk::visit(Slot slot) {
     return first;
 }
 
+void SessionWalk::go_to_next_table() {
+    table_number_++;
+    position_ = 0;
+    visited_.clear();
+}
+
 // In two steps, since a record's first lines say where its peer is and whether it has a histogram. A session usually
 // moves the walk on by two slots.
 void SessionWalk::prefetch(const FlowTable &table) const {

@@ -16,14 +16,24 @@ SessionSlots session_at(const FlowTable &table, Slot slot);
 // Gives each flow once, together with its peer, even if flows pair or part along the way.
 class SessionWalk {
 public:
+    SessionWalk() = default;
+    explicit SessionWalk(bool with_agent_views) : with_agent_views_(with_agent_views) {}
+
     std::optional<SessionSlots> next(const FlowTable &table);
     // For a walk that reads all of each record, which is otherwise a chain of cache misses.
     void prefetch(const FlowTable &table) const;
+
+    bool with_agent_views() const { return with_agent_views_; }
+    // A Tracker's own table is 0, and those of its guests follow.
+    std::size_t table_number() const { return table_number_; }
+    void go_to_next_table();
 
 private:
     // True the first time.
     bool visit(Slot slot);
 
+    bool with_agent_views_ = false;
+    std::size_t table_number_ = 0;
     Slot position_ = 0;
     std::vector<bool> visited_;
 };

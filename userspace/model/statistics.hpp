@@ -8,6 +8,17 @@
 
 namespace rocetop {
 
+struct SflowCounts {
+    std::uint64_t datagrams = 0; // with those of the next three
+    std::uint64_t bad_datagrams = 0;
+    std::uint64_t refused_datagrams = 0; // of agents that are not configured
+    std::uint64_t duplicate_datagrams = 0;
+    std::uint64_t lost_datagrams = 0;
+    std::uint64_t samples = 0;
+    std::uint64_t rdma_samples = 0;
+    std::uint64_t dropped_samples = 0; // as the agents report
+};
+
 // Since the last reset. In single mode these count flows, not sessions.
 struct Statistics {
     Mode mode = Mode::bidir;
@@ -18,6 +29,8 @@ struct Statistics {
     std::uint64_t aged = 0;
     std::uint64_t reported = 0;
     struct not_counted not_counted {};
+    std::optional<std::uint64_t> source_drops; // frames of any kind that libpcap or a sniffer missed
+    std::optional<SflowCounts> sflow;
 
     std::uint64_t created() const { return active + aged; }
 };

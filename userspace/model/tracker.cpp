@@ -176,6 +176,9 @@ void Tracker::pair_new_flows(WallTime until, const PeerQpOf &peer_qp_of) {
         if (const Nanos created(table_.at(slot).created); from <= created && created < offered_until_)
             if (const auto peer_qp = peer_qp_of(table_.at(slot), view.wall(created)))
                 table_.pair(slot, *peer_qp);
+    for (Tracker *guest : guests_)
+        if (!guest->hooks_.sampling_of)
+            guest->pair_new_flows(until, peer_qp_of);
 }
 
 // Each step can be repeated, so a daemon that is killed here leaves its successor to call this again.

@@ -27,6 +27,12 @@ public:
         // A session's totals, as it leaves the table.
         std::function<void(const Session &)> on_end = {};
         std::function<void(Session &)> name_owners = {};
+
+        // For what a table's source knows and its records do not.
+        std::function<Sampling(Slot)> sampling_of = {};
+        std::function<void(Statistics &)> add_counts = {};
+        std::function<void()> reset_counts = {};
+        bool holds_agent_views = false; // which are in no record and no statistic
     };
 
     Tracker(FlowTable &table, Ledger ledger, Journal &journal, Hooks hooks);
@@ -34,6 +40,10 @@ public:
     // Changes take effect at the next sweep. Those of the mode and the filter go through end_unadmitted().
     void set_policy(const Policy &policy) { policy_ = policy; }
     void set_on_record(std::function<void(const Record &)> hook) { hooks_.on_record = std::move(hook); }
+
+    // From now on the guest's sessions are in this one's visits, statistics, pairing and stream of records. Its
+    // owner still sweeps it and ends its sessions. The two must last equally long, or the guest find a new host.
+    void add_guest(Tracker &guest);
 
     // Ages idle sessions, reports closed ones and, when an interval is over, all that changed. Call it every second.
     void sweep();
@@ -51,6 +61,8 @@ public:
 
     // Shows up to `most` sessions from where `walk` stands. False when there are no more.
     bool visit(SessionWalk &walk, std::size_t most, const std::function<void(const Session &, SessionSlots)> &visitor);
+    // This one or a guest: the one whose slots the walk is giving.
+    Tracker &owner_at(const SessionWalk &walk);
     // Over the life of the flow in `slot`.
     Histogram histogram(Slot slot);
 
@@ -60,6 +72,8 @@ public:
 private:
     Viewpoint viewpoint();
     void sweep(Nanos report_interval);
+    void relay(Record record);
+    void add_guests(Overview &overview);
     FlowHistory &history(Slot slot);
     Reading read(Slot slot) const { return {table_.at(slot), ledger_.of(slot, table_.at(slot))}; }
     bool any_entry(const SessionSlots &slots, bool LedgerMarks::*flag) const;
@@ -79,6 +93,8 @@ private:
     Journal &journal_;
     Hooks hooks_;
     Policy policy_;
+    std::vector<Tracker *> guests_;
+    Tracker *host_ = nullptr;
     Nanos offered_until_{};
     std::deque<FlowHistory> histories_; // by slot; grows without copying
 };

@@ -37,7 +37,7 @@ std::vector<Refusal> list_refusals(const FlowTable &table, const Viewpoint &view
 
 Viewpoint Tracker::viewpoint() {
     table_.refresh();
-    return {table_.now(), journal_.wall_offset(), hooks_.name_interface};
+    return {table_.now(), (host_ != nullptr ? host_->journal_ : journal_).wall_offset(), hooks_.name_interface};
 }
 
 FlowHistory &Tracker::history(Slot slot) {
@@ -73,6 +73,8 @@ Nanos Tracker::interval_length(const SessionSlots &slots, Nanos now) {
 Session Tracker::identify(const SessionSlots &slots, const Viewpoint &view) const {
     Session session = describe(table_, slots, view);
     session.loss_analysed = policy_.loss_analysis && (table_.at(std::max(slots[0], slots[1])).flags & FLOW_SINGLE) == 0;
+    if (hooks_.sampling_of)
+        session.sampling = hooks_.sampling_of(slots[0]);
     if (hooks_.name_owners)
         hooks_.name_owners(session);
     return session;
@@ -96,16 +98,23 @@ Session Tracker::show(const SessionSlots &slots, const Viewpoint &view) {
 
 bool Tracker::visit(SessionWalk &walk, std::size_t most,
                     const std::function<void(const Session &, SessionSlots)> &visitor) {
-    const Viewpoint view = viewpoint();
-    for (; most != 0; most--) {
-        const auto slots = walk.next(table_);
-        if (!slots)
-            return false;
-        walk.prefetch(table_);
-        if (!is_gone(*slots))
-            visitor(show(*slots, view), *slots);
+    for (; walk.table_number() <= guests_.size(); walk.go_to_next_table()) {
+        Tracker &owner = owner_at(walk);
+        if (owner.hooks_.holds_agent_views && !walk.with_agent_views())
+            continue;
+        const Viewpoint view = owner.viewpoint();
+        for (;; most--) {
+            if (most == 0)
+                return true;
+            const auto slots = walk.next(owner.table_);
+            if (!slots)
+                break;
+            walk.prefetch(owner.table_);
+            if (!owner.is_gone(*slots))
+                visitor(owner.show(*slots, view), *slots);
+        }
     }
-    return true;
+    return false;
 }
 
 Histogram Tracker::histogram(Slot slot) {
@@ -144,7 +153,11 @@ Overview Tracker::overview() {
     std::ranges::transform(table_.read_not_counted().packets, baseline.not_counted.packets, strays, std::minus());
     statistics.received_packets =
         std::accumulate(std::begin(strays), std::end(strays), totals.packets - baseline.totals.packets);
-    return {statistics, list_pauses(table_, view), list_refusals(table_, view)};
+    Overview result = {statistics, list_pauses(table_, view), list_refusals(table_, view)};
+    if (hooks_.add_counts)
+        hooks_.add_counts(result.statistics);
+    add_guests(result);
+    return result;
 }
 
 void Tracker::reset_statistics() {
@@ -152,6 +165,10 @@ void Tracker::reset_statistics() {
     std::uint64_t active = 0;
     journal_.set_baseline({view.wall(view.moment.now), totals_now(active), table_.read_not_counted()});
     table_.clear_pauses();
+    if (hooks_.reset_counts)
+        hooks_.reset_counts();
+    for (Tracker *guest : guests_)
+        guest->reset_statistics();
 }
 
 } // namespace rocetop

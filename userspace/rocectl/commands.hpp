@@ -23,6 +23,7 @@ struct CacheOptions {
     std::size_t limit = std::numeric_limits<std::size_t>::max();
     std::vector<std::string> columns;
     bool list_columns = false;
+    bool by_agent = false;
 };
 
 struct DiagnoseOptions {
@@ -35,7 +36,13 @@ void run_diagnose(Context &context, const DiagnoseOptions &options);
 void run_cache(Context &context, const CacheOptions &options);
 void run_statistics(Context &context);
 
-void run_attach(Context &context, const std::vector<std::string> &interfaces, const std::string &hook);
+struct AttachOptions {
+    std::vector<std::string> names;
+    std::string hook = "auto";
+    std::optional<double> duration; // seconds
+};
+
+void run_attach(Context &context, const AttachOptions &options);
 // With no interfaces, all.
 void run_detach(Context &context, const std::vector<std::string> &interfaces);
 void run_shutdown(Context &context);

@@ -3,9 +3,11 @@
 #include "attach/remains.hpp"
 #include "base/text.hpp"
 #include "control/client.hpp"
+#include "intake/frame_source.hpp"
 #include "rocectl/commands.hpp"
 #include "rocectl/json_report.hpp"
 #include "rocectl/launch.hpp"
+#include "rocectl/source_commands.hpp"
 #include "view/text_table.hpp"
 
 #include <fmt/core.h>
@@ -74,9 +76,13 @@ void print_status(const json &status) {
     line("Received", status["received_packets"].dump() + " packets");
     line("Not counted", reasons.empty() ? "none" : reasons);
 
+    if (const json &sflow = status["sflow"]; !sflow.is_null())
+        line("sFlow", fmt::format("{} datagrams on {}", sflow["datagrams"].dump(), sflow["listen"].get<std::string>()));
+
+    print_sources(status["sources"]);
     std::cout << '\n';
     if (status["interfaces"].empty())
-        std::cout << "No interface is attached.\n";
+        std::cout << (status["sources"].empty() ? "No interface is attached.\n" : "No BPF program is attached.\n");
     else
         print_objects(status["interfaces"], interface_columns(), Format::table);
     std::cout << '\n';
@@ -97,11 +103,14 @@ void print_status(const json &status) {
 
 } // namespace
 
-void run_attach(Context &context, const std::vector<std::string> &interfaces, const std::string &hook) {
+void run_attach(Context &context, const AttachOptions &options) {
+    const std::vector<std::string> &interfaces = options.names;
     context.require_live("attach");
+    check_source_options(options);
     require_root("attaching");
     for (const std::string &name : interfaces)
-        find_interface(name);
+        if (!names_a_source(name))
+            find_interface(name);
     if (ensure_daemon(context.places)) {
         const json status = context.call({{"command", "status"}});
         tell(fmt::format("started roced, pid {}", status["pid"].dump()));
@@ -111,9 +120,13 @@ void run_attach(Context &context, const std::vector<std::string> &interfaces, co
 
     json attached = json::array();
     for (const std::string &name : interfaces) {
+        if (names_a_source(name)) {
+            attached.push_back(attach_source(context, name, options));
+            continue;
+        }
         attached.push_back(context.call({{"command", "attach"},
                                          {"interface", name},
-                                         {"hook", hook},
+                                         {"hook", options.hook},
                                          {"sysfs", std::filesystem::absolute(context.sysfs).string()},
                                          {"namespace", network_namespace()}})["interface"]);
         const json &now = attached.back();
@@ -157,7 +170,9 @@ void run_reset(Context &context) {
 
 void run_status(Context &context) {
     context.require_live("status");
-    const json status = context.call({{"command", "status"}});
+    json status = context.call({{"command", "status"}});
+    if (context.format == Format::csv)
+        std::ranges::copy(status["sources"], std::back_inserter(status["interfaces"]));
     if (context.format == Format::json)
         print_json(status);
     else if (context.format == Format::csv)

@@ -64,6 +64,7 @@ void add_table_commands(CLI::App &app, Context &context) {
         ->delimiter(',')
         ->type_name("COLUMN");
     cache.add_flag("--list-columns", options.list_columns, "Name all columns");
+    cache.add_flag("--by-agent", options.by_agent, "List flows as each sFlow agent sees them, once for each switch");
 
     app.add_subcommand("statistics", "Count packets, sessions and pause frames")->callback([&] {
         run_statistics(context);
@@ -114,12 +115,12 @@ void add_host_commands(CLI::App &app, Context &context) {
 void add_daemon_commands(CLI::App &app, Context &context) {
     struct Interfaces {
         std::vector<std::string> names;
-        std::string hook = "auto";
     };
     CLI::App &attach = *app.add_subcommand("attach", "Account the traffic of interfaces; starts roced if none runs");
-    auto &attaching =
-        with_options<Interfaces>(attach, [&](const Interfaces &o) { run_attach(context, o.names, o.hook); });
-    attach.add_option("IFACE", attaching.names, "Ethernet interfaces")->required();
+    auto &attaching = with_options<AttachOptions>(attach, [&](const AttachOptions &o) { run_attach(context, o); });
+    attach.add_option("--duration", attaching.duration, "Detach pcap: and rdma: sources after this long")
+        ->type_name("SECONDS");
+    attach.add_option("IFACE", attaching.names, "Ethernet interfaces, pcap:NAME or rdma:DEVICE")->required();
     attach.add_option("--hook", attaching.hook, "Where to see incoming frames; outgoing ones are always seen at tc")
         ->transform(CLI::IsMember({"auto", "xdp", "xdp-generic", "tc"}, CLI::ignore_case));
 

@@ -7,6 +7,7 @@
 #include "view/host_columns.hpp"
 #include "view/listing.hpp"
 #include "view/port_report.hpp"
+#include "view/session_columns.hpp"
 
 #include <iostream>
 
@@ -21,6 +22,13 @@ void run_sql(Context &context, const SqlOptions &options) {
     const LazyRows<Session> sessions([&] {
         std::vector<Session> rows;
         source().for_each_session({}, [&](const Session &session) { rows.push_back(session); });
+        return rows;
+    });
+    const LazyRows<Session> agent_flows([&] {
+        Selection views;
+        views.by_agent = true;
+        std::vector<Session> rows;
+        source().for_each_session(views, [&](const Session &session) { rows.push_back(session); });
         return rows;
     });
     const LazyRows<Link> links([&] { return list_links(source(), local); });
@@ -41,6 +49,7 @@ void run_sql(Context &context, const SqlOptions &options) {
         sql_table("findings", finding_columns(), findings), sql_table("devices", device_columns(), devices),
         sql_table("ports", port_columns(), ports), sql_table("qps", queue_pair_columns(), queue_pairs)};
     std::ranges::copy(session_tables(sessions), std::back_inserter(tables));
+    tables.push_back(sql_table("agent_flows", session_columns(Mode::single), agent_flows));
     std::ranges::copy(link_tables(links), std::back_inserter(tables));
 
     const SqlResult result = run_query(tables, options.query);

@@ -44,7 +44,8 @@ void run_cache(Context &context, const CacheOptions &options) {
         return;
     }
     // Whatever is wrong with the call is said before a long capture is read.
-    const Selection selection = options.selection.parse();
+    Selection selection = options.selection.parse();
+    selection.by_agent = options.by_agent;
     find_columns(options.sort, Mode::bidir);
     for (const std::string &name : options.columns)
         find_columns(name, Mode::bidir);
@@ -69,7 +70,9 @@ void run_cache(Context &context, const CacheOptions &options) {
         for (const Column<Session> &column : find_columns(name, statistics.mode))
             report.chosen.push_back(column);
     print_cache(std::cout, report, context.format, output_width());
-    if (none && context.format == Format::table)
+    if (none && context.format == Format::table && options.by_agent)
+        tell("no flow of an sFlow agent matches");
+    else if (none && context.format == Format::table)
         explain_emptiness(context, statistics);
 }
 

@@ -107,14 +107,8 @@ void Accounting::finish_move(const Redirect &redirect) {
     previous_.reset();
 }
 
-// Slewing moves both clocks alike. Small differences are only the time between the readings, and are ignored so that
-// a session's times stay as they were.
 void Accounting::follow_wall_clock() {
-    const Nanos before = monotonic_now();
-    const Nanos offset = std::chrono::system_clock::now().time_since_epoch() - before;
-    const Nanos uncertainty = monotonic_now() - before;
-    if (std::chrono::abs(offset - journal_.wall_offset()) > uncertainty + 1ms)
-        journal_.wall_offset() = offset;
+    journal_.wall_offset() = wall_offset_after(journal_.wall_offset());
 }
 
 } // namespace rocetop

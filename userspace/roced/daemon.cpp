@@ -19,7 +19,8 @@ Daemon::Daemon(const Places &places)
           const std::string name = attachments_.name_of(ifindex);
           return name.empty() ? numbered_interface(ifindex) : InterfaceName(name);
       })),
-      reports_(accounting_.books_dir(), accounting_.journal()) {
+      reports_(accounting_.books_dir(), accounting_.journal()),
+      feeds_(places.source_list(), host_.hooks(numbered_interface), accounting_.journal().stream()) {
     attachments_.check_links();
     if (accounting_.replaced_other_layout())
         spdlog::warn("{}", warnings_["layout"] = "the pinned maps had the layout of another version and were replaced, "
@@ -35,6 +36,7 @@ Daemon::Daemon(const Places &places)
     follow_interfaces();
     finish_move();
     attempt("settings", [this] { apply(settings_); });
+    listen_for_sflow();
     unpin_if_unused();
 }
 
@@ -54,8 +56,10 @@ void Daemon::tick() {
     // No event tells of a link that another tool has detached. Putting a clsact qdisc back the moment it goes would
     // trip up a script that is about to make its own.
     constexpr unsigned ticks_between_checks = 5;
-    if (++ticks_ % ticks_between_checks == 0)
+    if (++ticks_ % ticks_between_checks == 0) {
         follow_interfaces();
+        feeds_.retry();
+    }
     finish_move();
     attempt("host", [this] {
         if (host_.catch_up(tracker()))
@@ -64,6 +68,8 @@ void Daemon::tick() {
     });
     if (!accounting_.is_moving())
         attempt("sweep", [this] { tracker().sweep(); });
+    listen_for_sflow();
+    attempt("feeds", [this] { feeds_.sweep(); });
     reports_.publish();
 }
 
@@ -78,6 +84,7 @@ void Daemon::name_encrypted_peers() {
     attempt("ipsec", [this] {
         const std::vector<EncryptedPeers> peers = host_.encrypted_peers(settings_.encrypted_peers);
         accounting_.table().set_encrypted_peers(peers);
+        feeds_.screen(settings_.rules(), peers);
         if (peers.size() > FILTER_RULES)
             throw Error(
                 fmt::format("the ESP of only {} of {} pairs of IPsec peers is counted; cover them with prefixes "
@@ -94,6 +101,11 @@ void Daemon::follow_interfaces() {
     attempt("interfaces", [this] { redirect(accounting_.table().programs()); });
 }
 
+// The address may come up later than the daemon does.
+void Daemon::listen_for_sflow() {
+    attempt("sflow", [this] { feeds_.listen(settings_.sflow_listen); });
+}
+
 void Daemon::finish_move() {
     attempt("move", [this] { accounting_.finish_move([this](const Programs &programs) { redirect(programs); }); });
 }
@@ -108,6 +120,7 @@ void Daemon::reload() {
 
 void Daemon::configure() {
     accounting_.configure(settings_.policy, reports_.hook());
+    feeds_.configure(tracker(), settings_);
 }
 
 void Daemon::screen() {
@@ -124,8 +137,15 @@ void Daemon::apply(const Settings &settings) {
                             !std::ranges::equal(settings.rules(), settings_.rules()) ||
                             settings.encrypted_peers != settings_.encrypted_peers;
     reports_.check(sinks);
+    if (settings.sflow_listen != settings_.sflow_listen)
+        feeds_.listen(settings.sflow_listen);
     if (settings.max_flows != accounting_.table().capacity()) {
-        accounting_.begin_move(settings.max_flows);
+        try {
+            accounting_.begin_move(settings.max_flows);
+        } catch (const Error &) {
+            listen_for_sflow();
+            throw;
+        }
         configure();
         finish_move();
     }
@@ -152,11 +172,13 @@ std::optional<std::string> Daemon::attach(const AttachRequest &request) {
 
 void Daemon::detach(const std::vector<std::string> &names) {
     for (const std::string &name : names)
-        attachments_.find(name);
+        names_a_source(name) ? void(feeds_.find(name)) : void(attachments_.find(name));
     for (const std::string &name : names)
-        attachments_.detach(name);
-    if (names.empty())
+        names_a_source(name) ? feeds_.detach(name) : attachments_.detach(name);
+    if (names.empty()) {
         attachments_.detach_all();
+        feeds_.detach_all();
+    }
     unpin_if_unused();
 }
 
@@ -171,6 +193,7 @@ void Daemon::unpin_if_unused() {
 }
 
 std::uint64_t Daemon::prepare_to_exit() {
+    attempt("feeds", [this] { feeds_.stop(); });
     report_host(Nanos(0));
     return reports_.drain();
 }

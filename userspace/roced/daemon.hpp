@@ -5,6 +5,7 @@
 #include "config/settings.hpp"
 #include "links/host_books.hpp"
 #include "roced/accounting.hpp"
+#include "roced/feeds.hpp"
 #include "roced/reports.hpp"
 
 #include <map>
@@ -41,6 +42,9 @@ public:
     const Attachments &attachments() const { return attachments_; }
     const Accounting &accounting() const { return accounting_; }
     const Reports &reports() const { return reports_; }
+    Feeds &feeds() { return feeds_; }
+    const Feeds &feeds() const { return feeds_; }
+    // It shows the sessions of the feeds too.
     Tracker &tracker() const { return accounting_.tracker(); }
     const HostBooks &host() const { return host_; }
     // What is wrong, by topic, beyond what the parts above can say.
@@ -49,6 +53,7 @@ public:
 private:
     void attempt(const std::string &topic, const std::function<void()> &work);
     void redirect(const Programs &programs);
+    void listen_for_sflow();
     void finish_move();
     void configure();
     void screen();
@@ -64,6 +69,7 @@ private:
     HostBooks host_;
     Accounting accounting_;
     Reports reports_;
+    Feeds feeds_;
     std::map<std::string, std::string> warnings_;
     unsigned ticks_ = 0;
     bool shut_down_ = false;

@@ -48,9 +48,10 @@ Event read_event(const Fd &source) {
 // Returns at a signal to stop.
 void serve(SharedDaemon &shared, const Fd &signals, InterfaceWatch &interfaces) {
     const Fd ticker = start_ticker();
+    const int feeds = shared.with([](Daemon &daemon) { return daemon.feeds().fd(); });
     for (;;) {
-        std::array<pollfd, 3> events = {
-            {{signals.get(), POLLIN, 0}, {interfaces.fd(), POLLIN, 0}, {ticker.get(), POLLIN, 0}}};
+        std::array<pollfd, 4> events = {
+            {{signals.get(), POLLIN, 0}, {interfaces.fd(), POLLIN, 0}, {ticker.get(), POLLIN, 0}, {feeds, POLLIN, 0}}};
         check(TEMP_FAILURE_RETRY(::poll(events.data(), events.size(), -1)), "cannot wait for events");
         if (events[0].revents != 0) {
             if (read_event<signalfd_siginfo>(signals).ssi_signo != SIGHUP)
@@ -65,6 +66,8 @@ void serve(SharedDaemon &shared, const Fd &signals, InterfaceWatch &interfaces) 
             read_event<std::uint64_t>(ticker);
             shared.with([](Daemon &daemon) { daemon.tick(); });
         }
+        if (events[3].revents != 0)
+            shared.with([](Daemon &daemon) { daemon.feeds().pump(); });
     }
 }
 
@@ -91,7 +94,7 @@ void run_daemon(const Places &places) {
     try {
         serve(shared, signals, interfaces);
         shared.with([&](Daemon &daemon) {
-            if (daemon.attachments().entries().empty()) {
+            if (daemon.attachments().entries().empty() && !std::filesystem::exists(places.source_list())) {
                 daemon.shut_down();
                 return;
             }

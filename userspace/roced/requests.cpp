@@ -3,6 +3,7 @@
 #include "config/config_change.hpp"
 #include "control/access.hpp"
 #include "model/selection.hpp"
+#include "roced/feeds_status.hpp"
 #include "roced/status.hpp"
 #include "roced/stepwise.hpp"
 #include "roced/survey_request.hpp"
@@ -33,11 +34,11 @@ json overview(const Call &call) {
 
 json sessions(const Call &call) {
     const json &request = call.request;
-    const Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
-                                 Prefix::parse(request.at("destination").get<std::string>()),
-                                 request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
-                                 request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"])
-                                                          : std::nullopt};
+    Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
+                           Prefix::parse(request.at("destination").get<std::string>()),
+                           request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
+                           request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"]) : std::nullopt};
+    selection.by_agent = request.value("by_agent", false);
     std::vector<Session> rows;
     const auto keep = [&](const Session &session, SessionSlots) {
         if (selection.contains(session))
@@ -49,7 +50,8 @@ json sessions(const Call &call) {
         [&] {
             call.caller.send<Session>(FrameKind::sessions, rows);
             rows.clear();
-        });
+        },
+        selection.by_agent);
     return json::object();
 }
 
@@ -94,11 +96,22 @@ json edit_config(const Call &call) {
     });
 }
 
+json attach_source(const Call &call) {
+    SourceRequest wanted = {call.request.at("interface"), call.request.value("mirror", false)};
+    if (call.request.contains("duration_ms"))
+        wanted.duration = std::chrono::milliseconds(call.request["duration_ms"].get<std::uint32_t>());
+    return call.daemon.with([&](Daemon &daemon) {
+        return json{{"interface", status_of(daemon.feeds().attach(wanted))}};
+    });
+}
+
 json attach(const Call &call) {
     const json &request = call.request;
     if (request.at("namespace") != network_namespace())
         throw Error("roced runs in another network namespace; attach from there, or start one for this namespace with "
                     "its own ROCETOP_RUN_DIR and ROCETOP_PIN_DIR");
+    if (names_a_source(request.at("interface").get<std::string>()))
+        return attach_source(call);
     const AttachRequest wanted = {find_interface(request.at("interface")).name,
                                   parse_hook_request(request.at("hook").get<std::string>()),
                                   request.at("sysfs").get<std::string>(), request.value("yes", false)};

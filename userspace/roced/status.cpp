@@ -1,5 +1,6 @@
 #include "roced/status.hpp"
 
+#include "roced/feeds_status.hpp"
 #include "view/session_columns.hpp"
 #include "view/statistics_report.hpp"
 
@@ -107,6 +108,7 @@ json status_of(const Daemon &daemon) {
     for (const auto &[topic, warning] : daemon.warnings())
         warnings.push_back(topic == "settings" ? warning + "; the settings in force are unchanged" : warning);
     status["warnings"] = warnings;
+    add_status_of_feeds(status, daemon.feeds(), daemon.settings());
     return status;
 }
 

@@ -7,9 +7,9 @@ namespace rocetop {
 // Walks the sessions a few at a time, so that neither a large table nor a slow client holds up the daemon.
 // `look(tracker, walk, most)` runs under the lock and says whether there are more; `send` follows it, unlocked.
 template <typename Look, typename Send>
-void walk_stepwise(SharedDaemon &shared, Look look, Send send) {
+void walk_stepwise(SharedDaemon &shared, Look look, Send send, bool with_agent_views = false) {
     constexpr std::size_t at_a_time = 256;
-    SessionWalk walk;
+    SessionWalk walk(with_agent_views);
     std::optional<std::uint32_t> generation;
     for (bool more = true; more; send()) {
         more = shared.with([&](Daemon &daemon) {

@@ -15,6 +15,10 @@ std::vector<std::string> hooks_of(const Daemon &daemon) {
     for (const Attachments::Entry &entry : daemon.attachments().entries())
         hooks.push_back(entry.attachment ? hook_label(entry.request.name, entry.attachment->plan(), entry.is_up)
                                          : entry.request.name + " (gone)");
+    for (const Intake::Entry &entry : daemon.feeds().sources())
+        hooks.push_back(label_of(entry));
+    if (const auto &address = daemon.settings().sflow_listen)
+        hooks.push_back("sFlow (" + address->text() + ")");
     return hooks;
 }
 
@@ -39,7 +43,8 @@ nlohmann::json answer_survey(SharedDaemon &shared, const nlohmann::json &request
         [&] {
             caller.send<Sample>(FrameKind::samples, samples);
             samples.clear();
-        });
+        },
+        true);
     if (detail)
         caller.send<Detail>(FrameKind::details, {&*detail, 1});
     return {{"hooks", shared.with(hooks_of)}, {"epoch", ::getpid()}};

@@ -28,6 +28,12 @@ LineColumn naks(std::string name, std::string heading, int drop_rank, Style unle
     return column;
 }
 
+LineColumn resends() {
+    LineColumn column = amount("resent", "Retx", 3, Style::warning, std::mem_fn(&Counts<float>::resent));
+    column.value = [value = column.value](L l) { return l.has_resends ? value(l) : Value(); };
+    return column;
+}
+
 LineColumn round_trip(std::string name, std::string heading, int drop_rank, float Line::*figure) {
     return {{{std::move(name), std::move(heading)},
              [figure](L l) { return l.*figure > 0 ? Value(double{l.*figure}) : Value(); }},
@@ -56,7 +62,7 @@ LineColumns with_figures(LineColumns identity) {
                         round_trip("rtt_p99", "p99", 1, &Line::rtt_p99),
                         naks("naks", "NAK", 1, Style::critical, std::mem_fn(&C::naks)),
                         naks("rnr_naks", "RNR", 8, Style::warning, std::mem_fn(&C::rnr_naks)),
-                        amount("resent", "Retx", 3, Style::warning, std::mem_fn(&C::resent)),
+                        resends(),
                         amount("ce", "CE", 4, Style::warning, std::mem_fn(&C::ce_packets)),
                         amount("cnps", "CNP", 9, Style::warning, std::mem_fn(&C::cnps)),
                         {{{"finding", "Finding", Kind::label}, kind}, 7},
@@ -89,6 +95,11 @@ LineColumn command(int drop_rank) {
     return {{{"command", "Command", Kind::label}, value}, drop_rank, Unit::none, Style::plain, nullptr, drop_rank != 0};
 }
 
+LineColumn agent() {
+    const auto value = [](L l) { return l.sample().hop ? Value(l.sample().hop->agent) : Value(); };
+    return {{{"agent", "Estimate by", Kind::label}, value}, 2, Unit::none, Style::plain, nullptr, true};
+}
+
 LineColumn session_count() {
     return {{{"sessions", "Sessions"}, [](L l) { return number(l.sessions); }}};
 }
@@ -101,6 +112,7 @@ LineColumns columns_of_sessions() {
         queue_pair("dst_qp", to_client),
         pid(8),
         command(4),
+        agent(),
         {{{"service", "Svc", Kind::label}, [](L l) { return text(name_of(l.sample().service)); }}, 6},
         {{{"vlan", "VLAN", Kind::id}, [](L l) { return number(l.sample().vlan); }}, 13},
         {{{"udp_src_port", "Port", Kind::id}, [](L l) { return number(l.sample().flows[to_server].udp_src_port); }},

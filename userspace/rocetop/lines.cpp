@@ -18,6 +18,7 @@ void add_amounts(Line &line, const Counts<Number> &amounts) {
 void add_row(Line &line, const Row &row, bool totals) {
     line.sessions++;
     line.has_naks = line.has_naks || row.sample.loss_analysed;
+    line.has_resends = line.has_resends || !(row.sample.hop || row.sample.encrypted);
     if (row.worst != nullptr && (line.worst == nullptr || row.worst < line.worst))
         line.worst = row.worst;
     for (const std::size_t way : {to_server, to_client}) {

@@ -23,6 +23,7 @@ struct Line {
     std::uint8_t side = 0; // the end of `row` that it is named after
     bool has_amounts = false;
     bool has_naks = false;
+    bool has_resends = false; // which neither samples nor ciphertext show
 
     const Sample &sample() const { return row->sample; }
 };

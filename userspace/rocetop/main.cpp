@@ -3,9 +3,11 @@
 #include "base/text.hpp"
 #include "cli/command_line.hpp"
 #include "config/config_file.hpp"
-#include "live/capture_feed.hpp"
+#include "intake/frame_source.hpp"
 #include "live/daemon_feed.hpp"
 #include "live/interface_feed.hpp"
+#include "live/source_feed.hpp"
+#include "live/stream_feed.hpp"
 #include "rocetop/run.hpp"
 
 #include <fmt/format.h>
@@ -44,7 +46,7 @@ void add_source_options(CLI::App &app, Options &options) {
         ->transform(CLI::IsMember({"bidir", "single"}, CLI::ignore_case))
         ->needs(read);
     CLI::Option *watch =
-        app.add_option("-i,--interface", options.interfaces, "Attach to these until rocetop ends, with no daemon")
+        app.add_option("-i,--interface", options.interfaces, "Watch these, or pcap:NAME or rdma:DEVICE, with no daemon")
             ->type_name("IFACE")
             ->excludes(read);
     app.add_option("--hook", options.hook, "Where to see their incoming frames")
@@ -92,8 +94,9 @@ std::unique_ptr<Feed> open_feed(const Options &options) {
         });
     };
     if (options.capture)
-        return std::make_unique<CaptureFeed>(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir,
-                                             encrypted());
+        return open_capture_feed(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir, encrypted());
+    if (std::ranges::any_of(options.interfaces, names_a_source))
+        return make_source_feed(options.interfaces, false, encrypted());
     if (!options.interfaces.empty())
         return make_interface_feed(options.interfaces, options.hook, options.yes, encrypted());
     return std::make_unique<DaemonFeed>(Places::from_environment().socket());

@@ -86,6 +86,7 @@ int run_interactive(std::unique_ptr<Feed> feed, const ViewOptions &options, Sign
 int run_batch(std::unique_ptr<Feed> feed, const ViewOptions &options, Signals &signals) {
     // A capture is stepped through as fast as it is printed.
     const bool is_capture = feed->type() == Feed::Type::capture;
+    const bool may_return = feed->type() == Feed::Type::daemon;
     FramePrinter printer(feed->name(), options);
     Collector collector(std::move(feed), {options.pace.interval, options.pace.speed, is_capture});
     Collector::News last;
@@ -94,12 +95,13 @@ int run_batch(std::unique_ptr<Feed> feed, const ViewOptions &options, Signals &s
         if (const auto signal = signals.take(); signal && *signal != SIGWINCH)
             return exit_code_for(*signal);
         const Collector::News news = collector.take_news();
-        if (!news.failure.empty() && (!news.snapshot || is_capture))
+        if (!news.failure.empty() && (!news.snapshot || !may_return))
             throw Error(news.failure);
         if (!news.failure.empty() && last.failure.empty())
             fmt::print(stderr, "rocetop: roced has gone away; reconnecting\n");
         // The first live snapshot has no rates yet.
-        if (std::exchange(last, news).snapshot == news.snapshot || !(is_capture || news.snapshot->traffic))
+        if (std::exchange(last, news).snapshot == news.snapshot ||
+            !(is_capture || news.snapshot->traffic || news.snapshot->surroundings.at_end))
             continue;
         if (!printer.print(*news.snapshot) || news.snapshot->surroundings.at_end)
             break;

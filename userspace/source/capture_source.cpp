@@ -32,7 +32,7 @@ CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<vo
                              std::vector<EncryptedPeers> encrypted)
     : encrypted_(std::move(encrypted)),
       replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
-    replay_.table().set_encrypted_peers(encrypted_);
+    replay_.set_encrypted_peers(encrypted_);
     for (CapturedFrame frame; capture.next(frame);) {
         replay_.feed(frame);
         if (capture.frames_read() % frames_between_progress == 0 && on_progress)
@@ -47,7 +47,7 @@ void CaptureSource::for_each_session(const Selection &selection, const std::func
     };
     for (const Session &session : ended_)
         offer(session, {});
-    SessionWalk walk;
+    SessionWalk walk(selection.by_agent);
     replay_.tracker().visit(walk, std::numeric_limits<std::size_t>::max(), offer);
 }
 

@@ -26,6 +26,7 @@ void DaemonSource::for_each_session(const Selection &selection, const std::funct
         request["qp"] = *selection.qp;
     if (selection.vlan)
         request["vlan"] = *selection.vlan;
+    request["by_agent"] = selection.by_agent;
     call_daemon(socket_, request, [&](FrameKind, std::span<const std::byte> frame) {
         for (const Session &session : rows_in<Session>(frame))
             visitor(session);

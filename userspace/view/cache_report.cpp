@@ -15,6 +15,10 @@ const Column<Row> &named(const Columns<Row> &columns, std::string_view name) {
                               [](const Column<Row> &column) -> std::string_view { return column.info.name; });
 }
 
+bool has_estimates(const CacheReport &report) {
+    return std::ranges::any_of(report.sessions, [](const Session &s) { return s.sampling.has_value(); });
+}
+
 // State, VLAN, VNI and owners take room only when they have something to say.
 Band identity_band(const CacheReport &report) {
     std::vector<std::string_view> names = {"created", "service", "src_ip", "src_qp", "dst_ip", "dst_qp"};
@@ -26,6 +30,8 @@ Band identity_band(const CacheReport &report) {
         names.emplace_back("state");
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.protocol == PROTOCOL_ROCEV2_IPSEC; }))
         names.emplace_back("protocol");
+    if (has_estimates(report))
+        names.insert(names.end(), {"agent", "switch_port_in", "switch_port_out", "samples"});
 
     Band band;
     for (const std::string_view name : names)
@@ -127,6 +133,11 @@ void print_table(std::ostream &out, const CacheReport &report, std::size_t width
     print_bands(out, lay_out(report, width), report.sessions.size(), width);
     if (!report.sessions.empty())
         print_wrapped(out << '\n', legend(report), std::min(width, readable));
+    if (has_estimates(report))
+        print_wrapped(out,
+                      "A flow with an agent is an estimate from that switch's sFlow samples: within 20% with 100 of "
+                      "them, and 6% with 1,000.",
+                      std::min(width, readable));
 }
 
 } // namespace

@@ -83,7 +83,7 @@ void add_errors(Definitions &d) {
     d.add_loss("OUT_OF_SEQUENCE_PACKETS", "OUTSEQ_PKT", "Out of seq",
                [](L l) { return l.ends[local].sent.naks[NAK_SEQUENCE] + l.ends[remote].unreliable_gaps; });
     d.add_clear("DUPLICATE_PACKETS", "DUP_PKT", "Duplicates",
-                [](L l) { return l.ends[remote].sent.retransmitted_packets; });
+                [](L l) { return !l.estimated ? Count(l.ends[remote].sent.retransmitted_packets) : Count(); });
     d.add_loss("SEQUENCE_ERROR_PACKETS", "SEQERR_PKT", "Seq NAKs in",
                [](L l) { return l.ends[remote].sent.naks[NAK_SEQUENCE]; });
     d.add_loss("RNR_NAK_PACKETS_RECEIVED", "RNR_RCV", "RNR in", [](L l) { return l.ends[remote].sent.rnr_naks; });
@@ -97,6 +97,7 @@ void add_own(Definitions &d) {
     d.add("INBOUND_BYTES", "", "In bytes", Kind::amount, [](L l) { return number(l.ends[remote].sent.bytes); });
     d.add("ESTABLISHED", "", "Established", Kind::label, [](L l) { return Value(l.established); });
     d.add("LAST_SEEN", "", "Last seen", Kind::label, [](L l) { return Value(l.last_seen); });
+    d.add("ESTIMATED_BY", "", "Estimated by", Kind::label, [](L l) { return text(l.estimated ? "sflow" : ""); });
 }
 
 const Definitions &definitions() {
@@ -125,8 +126,8 @@ const std::vector<std::string> &link_short_names() {
 Columns<Link> link_summary_columns() {
     return pick(link_columns(),
                 {"SOURCE_ADDRESS", "TARGET_ADDRESS", "LINK_STATE", "RDMA_TYPE", "OUTBOUND_BYTES", "INBOUND_BYTES",
-                 "LINK_FAILURES", "ACTIVE_CONNECTIONS", "PASSIVE_CONNECTIONS", "LINE_DESCRIPTION", "VIRTUAL_LAN_ID",
-                 "VPN_NAME", "OUTBOUND_RDMA_BYTES", "INBOUND_RDMA_BYTES", "ACK_RESPONSE_NOT_RECEIVED",
+                 "ESTIMATED_BY", "LINK_FAILURES", "ACTIVE_CONNECTIONS", "PASSIVE_CONNECTIONS", "LINE_DESCRIPTION",
+                 "VIRTUAL_LAN_ID", "VPN_NAME", "OUTBOUND_RDMA_BYTES", "INBOUND_RDMA_BYTES", "ACK_RESPONSE_NOT_RECEIVED",
                  "SEQUENCE_ERROR_PACKETS", "RNR_NAK_PACKETS_RECEIVED"});
 }
 

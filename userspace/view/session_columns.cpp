@@ -155,6 +155,27 @@ void hide_if_encrypted(Column<Side> &column) {
         };
 }
 
+// These take every packet, or two packets in a row.
+void hide_if_estimated(Column<Side> &column) {
+    static const std::set<std::string> hidden = {"retransmitted_packets", "psn_gaps",
+                                                 "late_packets",          "ack_timeouts",
+                                                 "udp_src_port_changes",  "interval.retransmitted_packets"};
+    if (hidden.contains(column.info.name))
+        column.value = [value = column.value](const Side &s) { return !s.session.sampling ? value(s) : Value(); };
+}
+
+Columns<Sampling> sampling_columns() {
+    using S = const Sampling &;
+    return {
+        {{"estimated_by", "Estimated by", Kind::label}, [](S) { return text("sflow"); }},
+        {{"agent", "Agent", Kind::label}, [](S s) { return Value(s.agent); }},
+        {{"switch_port_in", "Port(I)", Kind::id}, [](S s) { return number(s.port_in); }},
+        {{"switch_port_out", "Port(O)", Kind::id}, [](S s) { return number(s.port_out); }},
+        {{"sampling_rate", "1 in", Kind::id}, [](S s) { return number(s.rate); }},
+        {{"samples", "Samples"}, [](S s) { return number(s.samples); }},
+    };
+}
+
 } // namespace
 
 std::string_view name_of(Mode mode) {
@@ -189,6 +210,7 @@ static Columns<Session> make_identity_columns() {
         columns, owner_columns(), [](S s) { return &s.src_owner; }, "src_", "Src ");
     add_part(
         columns, owner_columns(), [](S s) { return &s.dst_owner; }, "dst_", "Dst ");
+    add_part(columns, sampling_columns(), [](S s) { return s.sampling ? &*s.sampling : nullptr; });
     return columns;
 }
 
@@ -203,6 +225,7 @@ const Columns<Side> &direction_columns() {
         for (const Columns<Side> &part : {volume_columns(), loss_columns(), path_columns(), time_columns()})
             all.insert(all.end(), part.begin(), part.end());
         std::ranges::for_each(all, hide_if_encrypted);
+        std::ranges::for_each(all, hide_if_estimated);
         return all;
     }();
     return columns;

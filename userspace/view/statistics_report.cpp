@@ -21,6 +21,8 @@ void print_table(std::ostream &out, const Overview &overview, std::size_t width)
         if (column.info.name.starts_with(not_counted_group))
             continue;
         const Value value = column.value(statistics);
+        if (is_null(value) && column.info.kind == Kind::amount)
+            continue;
         const bool counts_sessions =
             column.info.name == "active" || column.info.name == "aged" || column.info.name == "created";
         line(column.info.heading + (!counts_sessions                  ? ""
@@ -37,6 +39,23 @@ void print_table(std::ostream &out, const Overview &overview, std::size_t width)
 
     if (!overview.pauses.empty())
         print_table_rows<PauseCount>(out << '\n', pause_columns(), overview.pauses, width);
+}
+
+void add_feed_columns(Columns<Statistics> &columns) {
+    using S = const Statistics &;
+    columns.push_back({{"source_drops", "Source drops"}, [](S s) { return number(s.source_drops); }});
+    const auto add = [&](const std::string &name, const std::string &heading, std::uint64_t SflowCounts::*count) {
+        columns.push_back(
+            {{"sflow." + name, heading}, [count](S s) { return s.sflow ? number(*s.sflow.*count) : Value(); }});
+    };
+    add("datagrams", "sFlow datagrams", &SflowCounts::datagrams);
+    add("bad_datagrams", "  bad", &SflowCounts::bad_datagrams);
+    add("refused_datagrams", "  refused", &SflowCounts::refused_datagrams);
+    add("duplicate_datagrams", "  duplicate", &SflowCounts::duplicate_datagrams);
+    add("lost_datagrams", "  lost", &SflowCounts::lost_datagrams);
+    add("samples", "sFlow samples", &SflowCounts::samples);
+    add("rdma_samples", "  of RDMA", &SflowCounts::rdma_samples);
+    add("dropped_samples", "  dropped", &SflowCounts::dropped_samples);
 }
 
 } // namespace
@@ -65,6 +84,7 @@ const Columns<Statistics> &statistics_columns() {
             all.push_back({{std::string(not_counted_group) + name, name},
                            [reason](S s) { return number(s.not_counted.packets[reason]); }});
         }
+        add_feed_columns(all);
         return all;
     }();
     return columns;

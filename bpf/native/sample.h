@@ -1,0 +1,42 @@
+/* What one sampled packet stands for. With its neighbours unseen, nothing that needs PSNs can be said of it. */
+#pragma once
+
+#include "encrypted.h"
+#include "parse.h"
+
+INLINE void tally_sample(const struct packet *packet, struct flow_counters *counters) {
+    const __u32 operation = packet->traits & OP_OPERATION;
+    counters->packets = 1;
+    counters->bytes = packet->bytes;
+    counters->ce_packets = packet->congested;
+    counters->cnps = (packet->traits & OP_CNP) != 0;
+    if (packet->traits & OP_PAYLOAD && operation < OPERATION_ATOMIC)
+        counters->payload[operation] = packet->payload;
+    if ((packet->traits & (OP_REQUEST | OP_LAST | OP_SILENT)) == (OP_REQUEST | OP_LAST))
+        counters->messages[operation] = 1;
+    if (!is_refusal(packet))
+        return;
+    if ((packet->detail & AETH_KIND) == AETH_RNR_NAK)
+        counters->rnr_naks = 1;
+    else
+        counters->naks[lesser(packet->detail & AETH_CODE, NAK_OTHER)] = 1;
+}
+
+INLINE bool describe_sample(struct packet *packet, enum verdict verdict, struct native_sample *sample) {
+    if (verdict <= VERDICT_ESP && conceal(packet))
+        verdict = VERDICT_RDMA;
+    if (verdict > VERDICT_RDMA)
+        return false;
+
+    *sample = (struct native_sample){.key = packet->key, .not_counted = verdict};
+    if (verdict != VERDICT_RDMA)
+        return true;
+    if (!filter_admits(&packet->key))
+        sample->not_counted = NOT_COUNTED_FILTERED;
+    if (!(packet->traits & OP_CNP)) {
+        sample->marks = packet->marks;
+        sample->service = packet->traits ? service_of(packet) : SERVICE_NONE;
+    }
+    tally_sample(packet, &sample->counters);
+    return true;
+}

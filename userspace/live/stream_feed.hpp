@@ -1,0 +1,13 @@
+#pragma once
+
+#include "live/feed.hpp"
+
+#include <memory>
+
+namespace rocetop {
+
+// A capture is played. But a pipe that is being written now, as by tcpdump -w -, is followed live: one whose first
+// frame is recent, or keeps us waiting.
+std::unique_ptr<Feed> open_capture_feed(const std::string &path, Mode mode, std::vector<EncryptedPeers> encrypted = {});
+
+} // namespace rocetop
