@@ -119,6 +119,8 @@ INLINE void account(struct packet *packet) {
     }
     if (unlikely(flow->point != packet->point) && seen_before(slot, packet))
         return;
+    if (unlikely(has_mirrors()) && is_duplicate(slot, packet))
+        return;
 
     if (packet->traits & OP_REQUEST) {
         handle_request(flow, slot, packet);

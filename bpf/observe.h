@@ -3,8 +3,8 @@
 
 #include "account.h"
 #include "cm.h"
-#include "parse.h"
 #include "pause.h"
+#include "tunnels.h"
 
 /* Everything but a packet of a flow. It may read on in the frame. */
 INLINE void observe_exception(const struct frame *frame, const struct packet *packet, enum verdict verdict) {

@@ -5,6 +5,9 @@
 
 enum { AETH_KIND = 0xe0, AETH_RNR_NAK = 0x20, AETH_NAK = 0x60, AETH_CODE = 0x1f };
 
+/* The low bits of a switch's clock are ERSPAN III's granularity, and the rest tell the switch. */
+enum { CLOCK_100_NS = 1, CLOCK_IEEE_1588 = 2, CLOCK_GRANULARITY = 3 };
+
 struct packet {
     struct flow_key key;
     __u32 point;
@@ -17,6 +20,9 @@ struct packet {
     __u8 opcode;
     __u8 congested;
     __u32 offset; /* in the frame, of the next header to parse */
+    __u32 stamp;
+    __u16 clock; /* that made `stamp`; 0 if there is none */
+    __u16 ip_id; /* 0 if there is none */
 };
 
 INLINE __u8 service_of(const struct packet *packet) {

@@ -17,6 +17,7 @@ enum verdict {
     VERDICT_RDMA = NOT_COUNTED_REASONS,
     VERDICT_ESP, /* which may be RoCE; a hasty parse fills in nothing */
     VERDICT_PAUSE,
+    VERDICT_TUNNEL, /* which tunnels.h opens */
     VERDICT_OTHER,
     VERDICT_UNDECIDED, /* the frame ends before it shows what it is, or needs more than a hasty parse */
 };
@@ -93,6 +94,13 @@ INLINE enum verdict parse_bth(const struct frame *frame, __u32 offset, __u32 len
     return parse_extended_headers(frame, offset + BTH_SIZE, opcode->prefix & 0xfU, packet);
 }
 
+/* `carrier` is NEXT_GRE, or NEXT_UDP for VXLAN. */
+INLINE enum verdict note_tunnel(__u32 offset, __u32 carrier, struct packet *packet) {
+    packet->offset = offset;
+    packet->detail = carrier;
+    return VERDICT_TUNNEL;
+}
+
 /* `length` is what the IP header leaves for UDP, and negative if it claims less than its own size. */
 INLINE enum verdict parse_udp(const struct frame *frame, __u32 offset, __s32 length, bool fragmented,
                               struct packet *packet) {
@@ -100,7 +108,8 @@ INLINE enum verdict parse_udp(const struct frame *frame, __u32 offset, __s32 len
     if (!ports)
         return VERDICT_UNDECIDED;
     if (ports->dst != be16(ROCEV2_PORT))
-        return VERDICT_OTHER;
+        return ports->dst == be16(VXLAN_PORT) ? note_tunnel(offset + (__u32)sizeof(struct udp_header), NEXT_UDP, packet)
+                                              : VERDICT_OTHER;
     set_network(&packet->key, packet->key.vlan, PROTOCOL_ROCEV2);
     packet->marks.word |= MARKS(.udp_src_port = be16(ports->src));
     if (fragmented)
@@ -121,15 +130,19 @@ INLINE enum verdict note_esp(__u32 offset, struct packet *packet) {
     return VERDICT_ESP;
 }
 
+INLINE bool is_transport(__u8 next) {
+    return next == NEXT_UDP || next == NEXT_ESP || next == NEXT_GRE;
+}
+
 /* Only a first fragment shows its port, so a fragmented packet is counted once, by that one. */
 INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct packet *packet) {
     HEADER(ipv4_header, ip, frame, offset);
     if (!ip)
         return VERDICT_UNDECIDED;
     const __u8 next = ip->protocol;
-    if ((next != NEXT_UDP && next != NEXT_ESP) || ip->fragment & be16(IPV4_FRAGMENT_OFFSET))
+    if (!is_transport(next) || ip->fragment & be16(IPV4_FRAGMENT_OFFSET))
         return VERDICT_OTHER;
-    if (next != NEXT_UDP && frame_is_hasty(frame))
+    if (next == NEXT_ESP && frame_is_hasty(frame))
         return VERDICT_ESP;
 
     __u32 size = sizeof(*ip);
@@ -143,9 +156,10 @@ INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct p
     set_ipv4(&packet->key.src, ip->src);
     set_ipv4(&packet->key.dst, ip->dst);
     packet->bytes = be16(ip->total_length);
+    packet->ip_id = ip->identification;
     note_traffic_class(packet, ip->traffic_class);
     if (next != NEXT_UDP)
-        return note_esp(offset + size, packet);
+        return next == NEXT_ESP ? note_esp(offset + size, packet) : note_tunnel(offset + size, NEXT_GRE, packet);
     return parse_udp(frame, offset + size, (__s32)(packet->bytes - size), ip->fragment & be16(IPV4_MORE_FRAGMENTS),
                      packet);
 }
@@ -167,7 +181,7 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
     if (!ip)
         return VERDICT_UNDECIDED;
     __u8 next = ip->next;
-    if (next != NEXT_UDP && !is_ipv6_extension(next) && next != NEXT_ESP)
+    if (!is_transport(next) && !is_ipv6_extension(next))
         return VERDICT_OTHER;
     if (next != NEXT_UDP && frame_is_hasty(frame))
         return next == NEXT_ESP ? VERDICT_ESP : VERDICT_UNDECIDED;
@@ -175,7 +189,7 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
 
     __u32 offset = start + (__u32)sizeof(*ip);
     __u16 fragment = 0;
-    for (int i = 0; i < MAX_IPV6_EXTENSIONS && next != NEXT_UDP && next != NEXT_ESP; i++) {
+    for (int i = 0; i < MAX_IPV6_EXTENSIONS && !is_transport(next); i++) {
         HEADER(ipv6_extension, extension, frame, offset);
         if (!extension || !is_ipv6_extension(next))
             return VERDICT_OTHER;
@@ -189,6 +203,8 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
     }
     if (fragment & IPV6_FRAGMENT_OFFSET)
         return VERDICT_OTHER;
+    if (next == NEXT_GRE)
+        return note_tunnel(offset, NEXT_GRE, packet);
     if (next != NEXT_UDP)
         return next == NEXT_ESP ? note_esp(offset, packet) : VERDICT_OTHER;
     return parse_udp(frame, offset, (__s32)(packet->bytes - (offset - start)), fragment & IPV6_MORE_FRAGMENTS, packet);
@@ -229,9 +245,20 @@ INLINE enum verdict parse_ethertype(const struct frame *frame, __u32 offset, __b
     return type == be16(ETHERTYPE_MAC_CONTROL) ? VERDICT_PAUSE : VERDICT_OTHER;
 }
 
+/* As parse_ethertype(), where `type` may also be ETHERTYPE_ETHERNET. */
+INLINE enum verdict parse_from(const struct frame *frame, __u32 offset, __be16 type, struct packet *packet) {
+    if (type == be16(ETHERTYPE_ETHERNET)) {
+        HEADER(ethernet_header, ethernet, frame, offset);
+        if (!ethernet)
+            return VERDICT_UNDECIDED;
+        type = ethernet->type;
+        offset += (__u32)sizeof(*ethernet);
+    }
+    return parse_ethertype(frame, offset, type, packet);
+}
+
 INLINE enum verdict parse_ethernet(const struct frame *frame, struct packet *packet) {
-    HEADER(ethernet_header, ethernet, frame, 0);
-    return ethernet ? parse_ethertype(frame, sizeof(*ethernet), ethernet->type, packet) : VERDICT_UNDECIDED;
+    return parse_from(frame, 0, be16(ETHERTYPE_ETHERNET), packet);
 }
 
 INLINE struct packet blank_packet(__u32 point) {

@@ -63,7 +63,7 @@ INLINE void count_refusal(struct flow *flow, __u32 syndrome) {
 /* A response this far past all that was seen of the requester acknowledges nothing. */
 enum { MAX_UNSEEN_PSNS = 1 << PSN_GROUP_BITS };
 
-INLINE void answer(struct flow *requester, const struct packet *packet, __u32 covered) {
+INLINE void answer(struct flow *requester, __u32 slot, const struct packet *packet, __u32 covered) {
     struct exchange *exchange = &requester->exchange;
     const __s32 unseen = psn_ahead(covered, furthest_psn(requester)) + 1;
     if (unlikely(!(requester->flags & FLOW_HAS_REQUESTS) || unseen > MAX_UNSEEN_PSNS))
@@ -78,13 +78,13 @@ INLINE void answer(struct flow *requester, const struct packet *packet, __u32 co
         if (unseen <= 0)
             exchange->doubter = 0;
     }
-    stop_timers(requester, covered);
+    stop_timers(requester, slot, packet, covered);
 }
 
 INLINE void account_response(struct flow *flow, __u32 slot, struct flow *requester, const struct packet *packet) {
     const __u32 covered = covered_psn(packet);
     if (requester)
-        answer(requester, packet, covered);
+        answer(requester, flow->peer, packet, covered);
 
     if (is_read_response(packet)) {
         account_read_response(flow, slot, packet);

@@ -3,8 +3,7 @@
  */
 #pragma once
 
-#include "keys.h"
-#include "packet.h"
+#include "duplicates.h"
 #include "window.h"
 
 enum novelty { NOVELTY_NONE, NOVELTY_LATE, NOVELTY_NEWEST };
@@ -54,7 +53,7 @@ SUBPROGRAM int seen_before(__u32 slot, const struct packet *packet) {
     return false;
 }
 
-/* Counts an RDMA packet that is in no flow, unless it was just seen at another point. True if it was counted. */
+/* Counts an RDMA packet that is in no flow, unless it was just seen before. True if it was counted. */
 SUBPROGRAM int count_stray(const struct packet *packet, __u32 reason) {
     if (!packet)
         return false;
@@ -67,6 +66,10 @@ SUBPROGRAM int count_stray(const struct packet *packet, __u32 reason) {
     if (!latest || !tally || index >= NOT_COUNTED_REASONS)
         return false;
     if (*latest != entry && *latest >> 32 == entry >> 32)
+        return false;
+    /* Without an IPv4 ID or a whole BTH, the packets of one flow look alike. */
+    const bool distinct = packet->ip_id || packet->traits || packet->psn;
+    if (has_mirrors() && distinct && is_duplicate(0, packet))
         return false;
     *latest = entry;
     count(&tally->packets[index], 1);

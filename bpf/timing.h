@@ -6,9 +6,10 @@
  */
 #pragma once
 
-#include "packet.h"
+#include "switch_clock.h"
 
-INLINE void start_timer(struct flow *flow, __u32 psn, bool paired) {
+INLINE void start_timer(struct flow *flow, __u32 slot, const struct packet *packet, bool paired) {
+    const __u32 psn = packet->psn;
     struct exchange *exchange = &flow->exchange;
     const __u32 timer = READ_ONCE(exchange->timer);
     if (timer) {
@@ -22,6 +23,8 @@ INLINE void start_timer(struct flow *flow, __u32 psn, bool paired) {
     if (paired && psn_ahead(psn, READ_ONCE(exchange->acked)) <= 0)
         return;
     exchange->started = now_ns();
+    if (unlikely(packet->clock))
+        note_switch_time(slot, packet);
     exchange_word(&exchange->timer, TIMER_RUNNING | psn); /* ordered, so that `started` is there first */
 }
 
@@ -61,8 +64,8 @@ INLINE void record_rtt(struct flow *flow, __u64 ns) {
     exchange->rtt_samples++;
 }
 
-/* Ends the timers of `requester` that a response to `psn` covers. */
-INLINE void stop_timers(struct flow *requester, __u32 psn) {
+/* Ends the timers of `requester`, which is in `slot`, that a response to `psn` covers. */
+INLINE void stop_timers(struct flow *requester, __u32 slot, const struct packet *packet, __u32 psn) {
     struct exchange *exchange = &requester->exchange;
     const __u32 stall = READ_ONCE(exchange->stall);
     if (unlikely(timer_covered(stall, psn))) {
@@ -73,7 +76,9 @@ INLINE void stop_timers(struct flow *requester, __u32 psn) {
     const __u32 timer = READ_ONCE(exchange->timer);
     if (!timer_covered(timer, psn))
         return;
-    const __s64 elapsed = (__s64)(now_ns() - READ_ONCE(exchange->started));
+    __s64 elapsed = (__s64)(now_ns() - READ_ONCE(exchange->started));
+    if (unlikely(packet->clock))
+        elapsed = by_switch_clock(slot, packet, elapsed);
     if (!compare_and_swap(&exchange->timer, timer, 0) || elapsed < 0)
         return;
     record_wait(exchange, elapsed);

@@ -19,6 +19,7 @@ enum {
     ETHERTYPE_STAG = 0x88a8,
     ETHERTYPE_OLD_STAG = 0x9100,
     ETHERTYPE_MAC_CONTROL = 0x8808,
+    ETHERTYPE_ETHERNET = 0x6558, /* a whole frame follows */
 };
 
 enum {
@@ -27,12 +28,13 @@ enum {
     NEXT_BTH = 0x1b,
     NEXT_ROUTING = 43,
     NEXT_FRAGMENT = 44,
+    NEXT_GRE = 47,
     NEXT_ESP = 50,
     NEXT_AUTHENTICATION = 51,
     NEXT_DESTINATION_OPTIONS = 60,
 };
 
-enum { ROCEV2_PORT = 4791, ESP_SEQUENCE_OFFSET = 4, ECN_CE = 3, QP_MASK = 0xffffff };
+enum { ROCEV2_PORT = 4791, VXLAN_PORT = 4789, ESP_SEQUENCE_OFFSET = 4, ECN_CE = 3, QP_MASK = 0xffffff };
 
 struct WIRE ethernet_header {
     __u8 addresses[12];

@@ -54,10 +54,11 @@ add_stage(config
     USES rocetop_model nlohmann_json::nlohmann_json
     PRIVATE tomlplusplus::tomlplusplus)
 add_stage(attach
-    SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp pin_directory.cpp remains.cpp
-            route_netlink.cpp
+    SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp other_programs.cpp pin_directory.cpp
+            promiscuity.cpp remains.cpp route_netlink.cpp
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
+add_stage(doctor SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp USES rocetop_attach rocetop_host)
 add_stage(export
     SOURCES json_lines_sink.cpp outlet.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
@@ -78,9 +79,9 @@ add_stage(roced
 add_program(roced rocetop_roced)
 
 add_stage(rocectl
-    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp host_commands.cpp json_report.cpp
-            launch.cpp source_commands.cpp sql_command.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_live rocetop_source rocetop_sql rocetop_view)
+    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp doctor.cpp host_commands.cpp
+            json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_doctor rocetop_live rocetop_source rocetop_sql rocetop_view)
 add_program(rocectl rocetop_rocectl)
 
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)

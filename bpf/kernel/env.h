@@ -67,6 +67,12 @@ MAP(LRU_HASH, 0, __u32, struct pauses, PAUSE_POINTS) pauses SEC(".maps");
 MAP(ARRAY, 0, __u32, __u64, STRAYS) strays SEC(".maps");
 MAP(PERCPU_ARRAY, 0, __u32, struct not_counted, 1) not_counted SEC(".maps");
 
+/* The latest frames of mirrors, to know their copies. Each takes the place of the oldest in its set. */
+MAP(ARRAY, 0, __u32, struct recent_frames, RECENT_SETS) recent_frames SEC(".maps");
+
+/* By slot, written when a stamped request is timed. One that another flow overwrites is timed by our own clock. */
+MAP(ARRAY, 0, __u32, struct switch_time, SWITCH_TIMES) switch_times SEC(".maps");
+
 /* Written by user space. */
 MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct controls, 1) controls SEC(".maps");
 MAP(ARRAY, BPF_F_MMAPABLE, __u32, struct command, 1) command SEC(".maps");

@@ -12,18 +12,28 @@ INLINE struct packet blank_skb_packet(const struct __sk_buff *skb, __u32 point) 
 }
 
 /* Parsing again and handling an exception are separate calls, so that they do not need their stacks at once. */
+SUBPROGRAM int parse_xdp_from(struct xdp_md *xdp, __u32 offset, __u32 type, struct packet *packet) {
+    const struct frame frame = {.access = COPY_FROM_XDP, .context = xdp};
+    return packet ? parse_from(&frame, offset, (__be16)type, packet) : VERDICT_OTHER;
+}
+
+SUBPROGRAM int parse_skb_from(struct __sk_buff *skb, __u32 offset, __u32 type, struct packet *packet) {
+    const struct frame frame = {.access = COPY_FROM_SKB, .context = skb};
+    return packet ? parse_from(&frame, offset, (__be16)type, packet) : VERDICT_OTHER;
+}
+
 SUBPROGRAM int reparse_xdp(struct xdp_md *xdp, struct packet *packet) {
     if (!packet)
         return VERDICT_OTHER;
     *packet = blank_packet(packet->point);
-    return parse_ethernet(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet);
+    return parse_xdp_from(xdp, 0, be16(ETHERTYPE_ETHERNET), packet);
 }
 
 SUBPROGRAM int reparse_skb(struct __sk_buff *skb, struct packet *packet) {
     if (!packet)
         return VERDICT_OTHER;
     *packet = blank_skb_packet(skb, packet->point);
-    return parse_ethernet(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet);
+    return parse_skb_from(skb, 0, be16(ETHERTYPE_ETHERNET), packet);
 }
 
 SUBPROGRAM int xdp_exception(struct xdp_md *xdp, struct packet *packet, int verdict) {
@@ -49,6 +59,31 @@ INLINE bool needs_reparse(enum verdict verdict) {
            (verdict == VERDICT_ESP && has_encrypted_peers());
 }
 
+/* A tunnel's headers are copied, but the frame inside is parsed in place if it is plain RoCE or clearly none. */
+INLINE enum verdict parse_inside(const struct frame *frame, __u32 offset, __be16 type, struct packet *packet) {
+    enum { FURTHEST_IN_PLACE = 256 };
+    __u64 start = offset;
+    OPAQUE(start);
+    if (start < FURTHEST_IN_PLACE && type == be16(ETHERTYPE_ETHERNET)) {
+        const struct frame inside = {.access = IN_PLACE, .data = frame->data + start, .end = frame->end};
+        const enum verdict verdict = parse_ethernet(&inside, packet);
+        if (verdict == VERDICT_RDMA || verdict == VERDICT_OTHER)
+            return verdict;
+    }
+    return frame->access == COPY_FROM_XDP ? parse_xdp_from(frame->context, offset, type, packet)
+                                          : parse_skb_from(frame->context, offset, type, packet);
+}
+
+SUBPROGRAM int parse_xdp_tunnel(struct xdp_md *xdp, struct packet *packet) {
+    const struct frame frame = {COPY_FROM_XDP, (const __u8 *)(long)xdp->data, (const __u8 *)(long)xdp->data_end, xdp};
+    return packet ? parse_tunnel(&frame, packet) : VERDICT_OTHER;
+}
+
+SUBPROGRAM int parse_skb_tunnel(struct __sk_buff *skb, struct packet *packet) {
+    const struct frame frame = {COPY_FROM_SKB, (const __u8 *)(long)skb->data, (const __u8 *)(long)skb->data_end, skb};
+    return packet ? parse_tunnel(&frame, packet) : VERDICT_OTHER;
+}
+
 /* "frags" lets drivers run it at jumbo MTUs. */
 SEC("xdp.frags")
 int rocetop_xdp(struct xdp_md *xdp) {
@@ -56,6 +91,8 @@ int rocetop_xdp(struct xdp_md *xdp) {
     enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_xdp(xdp, &packet);
+    for (int depth = 0; depth < MAX_TUNNELS && unlikely(verdict == VERDICT_TUNNEL); depth++)
+        verdict = parse_xdp_tunnel(xdp, &packet);
     if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && xdp_exception(xdp, &packet, verdict)))
         account(&packet);
     return XDP_PASS;
@@ -67,6 +104,8 @@ INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
     enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_skb(skb, &packet);
+    for (int depth = 0; depth < MAX_TUNNELS && unlikely(verdict == VERDICT_TUNNEL); depth++)
+        verdict = parse_skb_tunnel(skb, &packet);
     if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && skb_exception(skb, &packet, verdict)))
         account(&packet);
     return TC_ACT_UNSPEC;

@@ -3,11 +3,17 @@
 #include "observe.h"
 #include "sample.h"
 
+INLINE enum verdict parse_inside(const struct frame *frame, __u32 offset, __be16 type, struct packet *packet) {
+    return parse_from(frame, offset, type, packet);
+}
+
 void native_observe(struct native_maps *maps, const struct native_frame *input) {
     current = maps;
     const struct frame frame = {input->data, input->size};
     struct packet packet = blank_packet(input->point);
-    const enum verdict verdict = parse_ethertype(&frame, 0, be16(input->ethertype), &packet);
+    enum verdict verdict = parse_ethertype(&frame, 0, be16(input->ethertype), &packet);
+    for (int depth = 0; depth < MAX_TUNNELS && verdict == VERDICT_TUNNEL; depth++)
+        verdict = parse_tunnel(&frame, &packet);
     if (verdict == VERDICT_RDMA || triage(&frame, &packet, verdict))
         account(&packet);
 }

@@ -25,6 +25,8 @@ struct native_maps {
     struct habit *habits;
     __u64 *strays;
     struct not_counted *not_counted;
+    struct recent_frames *recent_frames;
+    struct switch_time *switch_times;
     struct controls *controls;
     struct command *command;
 

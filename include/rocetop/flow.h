@@ -31,6 +31,7 @@ enum flow_flags {
     FLOW_SINGLE = 1 << 8,       /* made in single mode: never paired or timed */
     FLOW_PORT_MATCHED = 1 << 9, /* its vote on whether its hosts use one UDP port both ways */
     FLOW_PORT_UNMATCHED = 1 << 10,
+    FLOW_DOUBLED = 1 << 15, /* a mirror has delivered one of its frames twice */
 };
 
 enum operation { OPERATION_SEND, OPERATION_WRITE, OPERATION_READ, OPERATION_ATOMIC, OPERATIONS };

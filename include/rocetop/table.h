@@ -107,9 +107,40 @@ enum not_counted_reason {
 
 struct not_counted {
     __u64 packets[NOT_COUNTED_REASONS];
+    __u64 duplicate_sightings; /* copies of packets that were counted */
 };
 
 enum { STRAYS = 4096 };
+
+enum { RECENT_SETS = 8192, RECENT_WAYS = 4, RECENT_TIME_SHIFT = 6 };
+
+struct sighting {
+    __u32 tag;  /* 0 if empty */
+    __u32 time; /* nanoseconds >> RECENT_TIME_SHIFT */
+};
+
+struct recent_frames {
+    struct sighting ways[RECENT_WAYS];
+};
+
+enum { MAX_MIRRORS = 64, EVERY_INTERFACE = 0x7fffffff };
+
+/* Where a frame may be delivered twice. */
+struct mirrors {
+    __u32 count;
+    __u32 window_ns; /* 0: nothing is a copy */
+    __u32 interfaces[MAX_MIRRORS];
+};
+
+enum { SWITCH_TIMES = 16384 };
+
+/* When a timed request passed the switch that mirrored it. */
+struct switch_time {
+    __u64 started; /* as in the flow's exchange, if this is about the same request */
+    __u32 stamp;
+    __u16 clock;
+    __u16 lap; /* the flow's slot / SWITCH_TIMES */
+};
 
 enum { FILTER_RULES = 64, MATCH_VLAN = 1, MATCH_VNI = 2, MATCH_UDP = 4 };
 
@@ -134,6 +165,7 @@ struct controls {
     __u32 single_mode;
     __u32 active_filter; /* user space writes the other one, then switches */
     __u32 active_peers;
+    struct mirrors mirrors;
     struct filter filters[2];
     struct filter encrypted_peers[2]; /* whose ESP is RoCE; with MATCH_UDP, port 4791 is ciphertext too */
 };

@@ -25,6 +25,7 @@ public:
     InterfaceName name_interface(std::uint32_t ifindex) const override {
         return InterfaceName(fmt::format("eth{}", ifindex - 1));
     }
+    std::uint32_t ifindex_of(unsigned interface) const override { return interface + 1; }
     void pass(Nanos time) override { table_.set_time(now_ += time); }
 
     bool feed(const Bytes &frame, Point point, Run) override {
@@ -74,7 +75,7 @@ void forget(int program) {
         if (info.type == BPF_MAP_TYPE_LRU_HASH) {
             for (Bytes key(info.key_size); bpf_map_get_next_key(map.get(), nullptr, key.data()) == 0;)
                 check(bpf_map_delete_elem(map.get(), key.data()), "cannot empty a BPF map");
-        } else if (name == "habits" || name == "strays") {
+        } else if (name == "habits" || name == "strays" || name == "recent_frames") {
             std::vector<__u32> keys(info.max_entries);
             std::iota(keys.begin(), keys.end(), 0);
             const Bytes zeros(keys.size() * info.value_size);
@@ -93,6 +94,7 @@ public:
         std::array<char, IFNAMSIZ> name{};
         return InterfaceName(::if_indextoname(ifindex, name.data()));
     }
+    std::uint32_t ifindex_of(unsigned interface) const override { return loaded().interfaces.at(interface); }
     void pass(Nanos) override {}
 
     bool feed(const Bytes &frame, Point point, Run run) override {
@@ -182,6 +184,7 @@ void DatapathTest::TearDown() {
     tracker_->end_all(ReportReason::shutdown);
     EXPECT_EQ(datapath_->table().used(), 0);
     datapath_->table().set_mode(Mode::bidir);
+    datapath_->table().set_mirrors({}, {});
 }
 
 void DatapathTest::feed(const Bytes &frame, Point point) {

@@ -35,6 +35,7 @@ public:
 
     virtual FlowTable &table() = 0;
     virtual InterfaceName name_interface(std::uint32_t ifindex) const = 0;
+    virtual std::uint32_t ifindex_of(unsigned interface) const = 0;
     // Fails the test if the program changes the frame or keeps it from going on. False if the kernel cannot make
     // such a frame.
     virtual bool feed(const Bytes &frame, Point point, Run run = {}) = 0;

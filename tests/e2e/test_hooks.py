@@ -150,6 +150,16 @@ class OtherTools(HookCase):
             self.assertIn("other_xdp", run("ip", "link", "show", NIC).stdout)
             run("ip", "link", "set", NIC, mode, "off")
 
+    def test_doctor_names_its_programs_and_not_ours(self):
+        run("ip", "link", "set", NIC, "xdp", "pinned", self.pins / "other_xdp")
+        self.add_tc_programs()
+        self.attach()
+        checks = query("doctor", "--interval", 0.1)["checks"]
+        [hooks] = [check["detail"] for check in checks if check["check"] == "hooks"]
+        self.assertEqual(re.findall(r"(\w[\w ]+): (\w+) \(id", hooks),
+                         [("XDP", "other_xdp"), ("tc ingress", "other_tc"),
+                          ("tc egress", "other_tc")])
+
     def test_its_programs_work_whether_they_came_first_or_last(self):
         self.attach("--hook", "tc")
         self.add_tc_programs()

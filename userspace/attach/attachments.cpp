@@ -1,5 +1,6 @@
 #include "attach/attachments.hpp"
 
+#include "attach/promiscuity.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 
@@ -24,6 +25,12 @@ bool satisfies(const HookPlan &plan, HookRequest request) {
            (request == HookRequest::tc && plan.ingress == plan.egress);
 }
 
+InterfaceName shown_name(const AttachRequest &request) {
+    InterfaceName name(request.name);
+    name.remote = request.vantage == Vantage::remote;
+    return name;
+}
+
 } // namespace
 
 Attachments::Attachments(std::filesystem::path list, std::filesystem::path pins)
@@ -44,7 +51,8 @@ void Attachments::load() {
     for (const nlohmann::json &item : saved.at("interfaces")) {
         Entry &entry = entries_.emplace_back();
         entry.request = {item.at("name"), parse_hook_request(item.at("request").get<std::string>()),
-                         item.at("sysfs").get<std::string>(), item.at("consented")};
+                         item.at("sysfs").get<std::string>(), item.at("consented"), item.at("vantage")};
+        entry.made_promiscuous = item.at("made_promiscuous");
         if (!item.contains("index"))
             continue;
         const HookPlan plan = {parse_hook(item.at("ingress").get<std::string>()),
@@ -61,11 +69,13 @@ void Attachments::save() {
         return;
     }
     nlohmann::json interfaces;
-    for (const auto &[request, attachment, is_up, trouble] : entries_) {
+    for (const auto &[request, attachment, is_up, trouble, made_promiscuous] : entries_) {
         nlohmann::json item = {{"name", request.name},
                                {"request", rocetop::name_of(request.hook)},
                                {"sysfs", request.sysfs.string()},
-                               {"consented", request.consented}};
+                               {"consented", request.consented},
+                               {"vantage", request.vantage},
+                               {"made_promiscuous", made_promiscuous}};
         if (attachment)
             item.update({{"index", attachment->ifindex()},
                          {"ingress", rocetop::name_of(attachment->plan().ingress)},
@@ -81,19 +91,39 @@ void Attachments::save() {
     saved_ = std::move(text);
 }
 
+// Listed before it is done, for the same reason as in start(). An interface that was promiscuous is left so.
+void Attachments::keep_promiscuous(Entry &entry) {
+    if (entry.request.vantage == Vantage::direct || is_set_promiscuous(entry.attachment->ifindex()))
+        return;
+    entry.made_promiscuous = true;
+    save();
+    set_promiscuous(entry.attachment->ifindex(), true);
+}
+
+void Attachments::stop(Entry &entry) {
+    if (!entry.attachment)
+        return;
+    entry.attachment->detach();
+    if (entry.made_promiscuous)
+        set_promiscuous(entry.attachment->ifindex(), false);
+    entry.made_promiscuous = false;
+    entry.attachment = nullptr;
+}
+
 // It is listed first, so that no kill leaves a program that the next daemon does not know of.
 void Attachments::start(Entry &entry, const Interface &interface, const HookPlan &plan, const Programs &programs) {
     entry.attachment = std::make_unique<Attachment>(interface.index, plan, pins_);
     entry.is_up = interface.is_up;
     if (names_.size() > 2 * most_interfaces)
         names_.erase(names_.begin());
-    names_[interface.index] = interface.name;
+    names_[interface.index] = shown_name(entry.request);
     try {
         save();
         entry.attachment->run(programs);
+        keep_promiscuous(entry);
         save();
     } catch (const Error &error) {
-        std::exchange(entry.attachment, nullptr)->detach();
+        stop(entry);
         throw Error(fmt::format("cannot attach to {}: {}", interface.name, error.what()));
     }
 }
@@ -102,6 +132,11 @@ std::optional<std::string> Attachments::attach(AttachRequest request, const Prog
     const Interface interface = find_interface(request.name);
     request.name = interface.name; // not one of its alternative names
     if (const auto old = entry_named(entries_, request.name); old != entries_.end()) {
+        if (old->attachment && old->request.vantage != request.vantage)
+            throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", request.name,
+                                    old->request.vantage == Vantage::direct   ? "without --mirror"
+                                    : old->request.vantage == Vantage::mirror ? "with --mirror"
+                                                                              : "with --remote"));
         if (old->attachment && satisfies(old->attachment->plan(), request.hook))
             return std::nullopt;
         if (old->attachment)
@@ -111,6 +146,9 @@ std::optional<std::string> Attachments::attach(AttachRequest request, const Prog
     }
     if (entries_.size() >= most_interfaces)
         throw Error(fmt::format("cannot attach to {}: the limit is {} interfaces", request.name, most_interfaces));
+    const auto is_mirror = [](const Entry &entry) { return entry.request.vantage != Vantage::direct; };
+    if (request.vantage != Vantage::direct && std::ranges::count_if(entries_, is_mirror) >= MAX_MIRRORS)
+        throw Error(fmt::format("cannot attach to {}: the limit is {} mirror interfaces", request.name, +MAX_MIRRORS));
 
     const HookPlan plan = choose_hooks(interface, request.hook, request.sysfs, programs.ingress);
     if (plan.question && !request.consented)
@@ -136,16 +174,13 @@ void Attachments::detach(const std::string &name) {
     const auto entry = entry_named(entries_, name);
     if (entry == entries_.end())
         return;
-    if (entry->attachment)
-        entry->attachment->detach();
+    stop(*entry);
     entries_.erase(entry);
     save();
 }
 
 void Attachments::detach_all() {
-    for (const Entry &entry : entries_)
-        if (entry.attachment)
-            entry.attachment->detach();
+    std::ranges::for_each(entries_, stop);
     entries_.clear();
     save();
 }
@@ -171,14 +206,16 @@ void Attachments::follow(Entry &entry, const std::vector<Interface> &interfaces,
         if (same != interfaces.end()) {
             if (same->name != name)
                 log(fmt::format("{} is now called {}", name, same->name));
-            names_[same->index] = name = same->name;
+            name = same->name;
+            names_[same->index] = shown_name(entry.request);
             entry.is_up = same->is_up;
             if (entry.attachment->run(programs))
                 log(fmt::format("{} had lost a program of ours, and has it again", name));
+            keep_promiscuous(entry);
             return;
         }
         log(fmt::format("{} is gone; waiting for it to come back", name));
-        std::exchange(entry.attachment, nullptr)->detach();
+        stop(entry);
     }
 
     const auto back = std::ranges::find(interfaces, name, &Interface::name);
@@ -221,9 +258,17 @@ void Attachments::reconcile(const Programs &programs, const std::function<void(c
     }
 }
 
-std::string Attachments::name_of(std::uint32_t ifindex) const {
+std::vector<std::uint32_t> Attachments::mirrors() const {
+    std::vector<std::uint32_t> indexes;
+    for (const Entry &entry : entries_)
+        if (entry.attachment && entry.request.vantage != Vantage::direct)
+            indexes.push_back(entry.attachment->ifindex());
+    return indexes;
+}
+
+InterfaceName Attachments::name_of(std::uint32_t ifindex) const {
     const auto found = names_.find(ifindex);
-    return found != names_.end() ? found->second : "";
+    return found != names_.end() ? found->second : InterfaceName();
 }
 
 } // namespace rocetop

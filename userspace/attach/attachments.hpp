@@ -1,6 +1,7 @@
 #pragma once
 
 #include "attach/attachment.hpp"
+#include "base/fixed_text.hpp"
 
 #include <functional>
 #include <list>
@@ -9,12 +10,16 @@
 
 namespace rocetop {
 
+// Whose traffic an interface carries. A remote one carries the mirror of another switch, such as an M-LAG peer.
+enum class Vantage : std::uint8_t { direct, mirror, remote };
+
 // What the user asked for on one interface.
 struct AttachRequest {
     std::string name;
     HookRequest hook = HookRequest::automatic;
     std::filesystem::path sysfs = "/sys";
     bool consented = false; // to a hook that can interrupt RDMA traffic
+    Vantage vantage = Vantage::direct;
 };
 
 // The daemon's attachments. They follow an interface through a rename, wait for one that has vanished, and are listed
@@ -26,6 +31,7 @@ public:
         std::unique_ptr<Attachment> attachment; // null while it waits
         bool is_up = false;
         std::string trouble = {};
+        bool made_promiscuous = false;
     };
 
     // Reads the list. Nothing changes in the kernel until reconcile().
@@ -44,13 +50,17 @@ public:
     void reconcile(const Programs &programs, const std::function<void(const std::string &)> &log);
 
     const std::list<Entry> &entries() const { return entries_; }
+    // The indexes of the attached interfaces that carry a mirror.
+    std::vector<std::uint32_t> mirrors() const;
     // Also for an interface that was attached and is gone. Empty if unknown.
-    std::string name_of(std::uint32_t ifindex) const;
+    InterfaceName name_of(std::uint32_t ifindex) const;
 
 private:
     void load();
     void save();
     void start(Entry &entry, const Interface &interface, const HookPlan &plan, const Programs &programs);
+    void keep_promiscuous(Entry &entry);
+    static void stop(Entry &entry);
     void follow(Entry &entry, const std::vector<Interface> &interfaces, const Programs &programs,
                 const std::function<void(const std::string &)> &log);
 
@@ -58,7 +68,7 @@ private:
     std::string saved_; // what was last written to it
     std::filesystem::path pins_;
     std::list<Entry> entries_;
-    std::map<std::uint32_t, std::string> names_;
+    std::map<std::uint32_t, InterfaceName> names_;
 };
 
 } // namespace rocetop

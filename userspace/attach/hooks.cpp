@@ -23,11 +23,6 @@ std::ptrdiff_t position_in(const Names &names, std::string_view name) {
     return found - names.begin();
 }
 
-// A kernel with TCX gets as far as looking for the interface, and there is none with index 0.
-bool has_tcx(int tc_program) {
-    return bpf_link_create(tc_program, 0, static_cast<bpf_attach_type>(tcx_ingress), nullptr) == -ENODEV;
-}
-
 // 0 if there is none.
 std::uint32_t xdp_program_on(const Interface &interface) {
     bpf_xdp_query_opts query{};
@@ -64,6 +59,11 @@ HookRequest parse_hook_request(std::string_view name) {
 
 Hook parse_hook(std::string_view name) {
     return static_cast<Hook>(position_in(hook_names, name));
+}
+
+// A kernel with TCX gets as far as looking for the interface, and there is none with index 0.
+bool has_tcx(int tc_program) {
+    return bpf_link_create(tc_program, 0, static_cast<bpf_attach_type>(tcx_ingress), nullptr) == -ENODEV;
 }
 
 HookPlan choose_hooks(const Interface &interface, HookRequest request, const std::filesystem::path &sysfs,

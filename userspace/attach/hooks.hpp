@@ -26,7 +26,10 @@ struct HookPlan {
     std::optional<std::string> question; // to be answered yes before attaching
 };
 
-// `tc_program` is used to probe the kernel. Throws if the request cannot be met.
+// `tc_program` is used to probe the kernel, here and below.
+bool has_tcx(int tc_program);
+
+// Throws if the request cannot be met.
 HookPlan choose_hooks(const Interface &interface, HookRequest request, const std::filesystem::path &sysfs,
                       int tc_program);
 

@@ -37,6 +37,7 @@ std::vector<Interface> dump_interfaces() {
             under_vlans.insert(mnl_attr_get_u32(attribute(IFLA_LINK)));
         interfaces.push_back({.name = text_of(attribute(IFLA_IFNAME)),
                               .index = static_cast<std::uint32_t>(link.ifi_index),
+                              .mtu = attribute(IFLA_MTU) != nullptr ? mnl_attr_get_u32(attribute(IFLA_MTU)) : 0,
                               .is_ethernet = link.ifi_type == ARPHRD_ETHER || link.ifi_type == ARPHRD_LOOPBACK,
                               .is_up = (link.ifi_flags & IFF_RUNNING) != 0,
                               .is_veth = kind == "veth",
@@ -45,6 +46,22 @@ std::vector<Interface> dump_interfaces() {
     for (Interface &interface : interfaces)
         interface.has_upper |= under_vlans.contains(interface.index);
     return interfaces;
+}
+
+// 0, or an error number.
+int ask_ethtool(const Interface &interface, void *command) {
+    const Fd socket(check(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    ifreq request{};
+    interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = static_cast<char *>(command);
+    return ::ioctl(socket.get(), SIOCETHTOOL, &request) == 0 ? 0 : errno;
+}
+
+__u32 offloads_of(const Interface &interface) {
+    ethtool_value flags{.cmd = ETHTOOL_GFLAGS, .data = 0};
+    if (const int failure = ask_ethtool(interface, &flags))
+        throw SystemError("cannot read the offloads of " + interface.name, failure);
+    return flags.data;
 }
 
 // Empty if it cannot be read.
@@ -83,30 +100,33 @@ std::vector<Interface> list_interfaces() {
     }
 }
 
-Interface find_interface(const std::string &name) {
+Interface find_interface(const std::string &name, std::string_view action) {
     const unsigned index = ::if_nametoindex(name.c_str());
     for (const Interface &interface : list_interfaces()) {
         if (interface.index != index)
             continue;
         if (!interface.is_ethernet)
-            throw Error(
-                fmt::format("cannot attach to {}: it is not Ethernet; attach to the interface beneath it", name));
+            throw Error(fmt::format("cannot {0} {1}: it is not Ethernet; {0} the interface beneath it", action, name));
         return interface;
     }
-    throw Error(fmt::format("cannot attach to {}: there is no such interface; ip link lists them", name));
+    throw Error(fmt::format("cannot {} {}: there is no such interface; ip link lists them", action, name));
 }
 
 // A veth strips nothing itself, but passes on the tags that a VLAN device or a bridge keeps beside the frame.
 bool hides_vlan_tags(const Interface &interface) {
     if (interface.is_veth)
         return interface.has_upper;
-    const Fd socket(check(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-    ethtool_value flags{.cmd = ETHTOOL_GFLAGS, .data = 0};
-    ifreq request{};
-    interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_data = reinterpret_cast<char *>(&flags);
-    check(::ioctl(socket.get(), SIOCETHTOOL, &request), "cannot read the offloads of " + interface.name);
-    return (flags.data & ETH_FLAG_RXVLAN) != 0;
+    return (offloads_of(interface) & ETH_FLAG_RXVLAN) != 0;
+}
+
+bool has_lro(const Interface &interface) {
+    return (offloads_of(interface) & ETH_FLAG_LRO) != 0;
+}
+
+std::string driver_of(const Interface &interface) {
+    ethtool_drvinfo info{};
+    info.cmd = ETHTOOL_GDRVINFO;
+    return ask_ethtool(interface, &info) == 0 ? info.driver : "";
 }
 
 // Soft-RoCE and Soft-iWARP name the interface they run on in `parent`.

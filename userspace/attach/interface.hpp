@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rocetop {
@@ -14,6 +15,7 @@ namespace rocetop {
 struct Interface {
     std::string name;
     std::uint32_t index = 0;
+    std::uint32_t mtu = 0;
     bool is_ethernet = false; // loopback counts: its frames have the header
     bool is_up = false;
     bool is_veth = false;
@@ -23,10 +25,13 @@ struct Interface {
 // Those of this process's network namespace.
 std::vector<Interface> list_interfaces();
 // Throws if there is none, or if it is not Ethernet.
-Interface find_interface(const std::string &name);
+Interface find_interface(const std::string &name, std::string_view action = "attach to");
 
 // Whether incoming VLAN tags are taken out of the frame, where XDP cannot see them.
 bool hides_vlan_tags(const Interface &interface);
+bool has_lro(const Interface &interface);
+// Empty if it has none, as loopback does.
+std::string driver_of(const Interface &interface);
 
 // The RDMA device, other than a software one, that has this interface as a port.
 std::optional<std::string> hardware_rdma_device(const std::filesystem::path &sysfs, const Interface &interface);

@@ -21,6 +21,9 @@ private:
     std::array<char, size> characters_{};
 };
 
-using InterfaceName = FixedText<16>;
+struct InterfaceName : FixedText<16> {
+    using FixedText::FixedText;
+    bool remote = false; // it carries the mirror of another switch, such as an M-LAG peer
+};
 
 } // namespace rocetop

@@ -78,7 +78,7 @@ SettingValue encrypted_peers_text(const Settings &settings) {
 
 using S = const Settings &;
 
-constexpr std::array<Setting, 10> settings_table = {{
+constexpr std::array<Setting, 11> settings_table = {{
     {"mode", "bidir or single",
      [](Settings &s, std::string_view text) {
          return parse_word(s.policy.mode, text, {{"bidir", Mode::bidir}, {"single", Mode::single}});
@@ -96,6 +96,9 @@ constexpr std::array<Setting, 10> settings_table = {{
                            {{"on", true}, {"true", true}, {"off", false}, {"false", false}});
      },
      [](S s) -> SettingValue { return s.policy.loss_analysis; }},
+    {"duplicate-window", "0 to 1000000 microseconds",
+     [](Settings &s, std::string_view text) { return parse_in_range(s.policy.duplicate_window, text, 0, 1'000'000); },
+     [](S s) -> SettingValue { return s.policy.duplicate_window.count(); }},
     {"filter", "all, or the name of a filter",
      [](Settings &s, std::string_view text) {
          s.filter = lower_case(text);

@@ -143,6 +143,16 @@ void FlowTable::set_encrypted_peers(std::span<const EncryptedPeers> peers) {
     install(memory_.controls->encrypted_peers, memory_.controls->active_peers, compiled);
 }
 
+// Programs may be reading the list. One that passes while an entry moves takes a single copy for a resend.
+void FlowTable::set_mirrors(std::span<const std::uint32_t> ifindexes, std::chrono::microseconds window) {
+    mirrors &list = memory_.controls->mirrors;
+    const std::size_t count = std::min<std::size_t>(ifindexes.size(), MAX_MIRRORS);
+    for (std::size_t i = 0; i < count; i++)
+        std::atomic_ref(list.interfaces[i]).store(ifindexes[i]);
+    std::atomic_ref(list.window_ns).store(static_cast<__u32>(Nanos(window).count()));
+    std::atomic_ref(list.count).store(static_cast<__u32>(count));
+}
+
 void FlowTable::pair(Slot slot, std::uint32_t peer_qp) {
     memory_.command->peer_qp = peer_qp;
     run(COMMAND_PAIR, slot);

@@ -90,6 +90,10 @@ public:
     void set_encrypted_peers(std::span<const EncryptedPeers> peers);
     bool admits(Slot slot);
 
+    // On these interfaces, or on EVERY_INTERFACE, the same headers within `window` are one frame delivered twice. Of
+    // more than MAX_MIRRORS, the rest are left out.
+    void set_mirrors(std::span<const std::uint32_t> ifindexes, std::chrono::microseconds window);
+
     // Tells a flow which QP it comes from, and pairs it with the flow to that QP if there is one.
     void pair(Slot slot, std::uint32_t peer_qp);
 

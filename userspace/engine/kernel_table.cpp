@@ -48,9 +48,10 @@ std::vector<bpf_map *> state_maps(const rocetop_bpf &object) {
     return maps;
 }
 
-std::array<bpf_map *, 7> shared_maps(const rocetop_bpf &object) {
+std::array<bpf_map *, 8> shared_maps(const rocetop_bpf &object) {
     const auto &maps = object.maps;
-    return {maps.memos, maps.handshakes, maps.refusals, maps.pauses, maps.strays, maps.not_counted, maps.controls};
+    return {maps.memos,  maps.handshakes,  maps.refusals,      maps.pauses,
+            maps.strays, maps.not_counted, maps.recent_frames, maps.controls};
 }
 
 bpf_map_info info_of(int map) {
@@ -206,8 +207,10 @@ not_counted KernelTable::read_not_counted() const {
     const __u32 key = 0;
     check(bpf_map_lookup_elem(bpf_map__fd(object_->maps.not_counted), &key, by_cpu.data()), "cannot read a BPF map");
     not_counted total{};
-    for (const not_counted &part : by_cpu)
+    for (const not_counted &part : by_cpu) {
         std::ranges::transform(total.packets, part.packets, total.packets, std::plus());
+        total.duplicate_sightings += part.duplicate_sightings;
+    }
     return total;
 }
 

@@ -38,6 +38,10 @@ NativeTable::NativeTable(const dimensions &sizes, std::uint64_t first_serial)
                                                                               .habits = habits_.data(),
                                                                               .strays = strays_.data(),
                                                                               .not_counted = &not_counted_,
+                                                                              .recent_frames =
+                                                                                  recent_frames_.as<recent_frames>(),
+                                                                              .switch_times =
+                                                                                  switch_times_.as<switch_time>(),
                                                                               .controls = &controls_,
                                                                               .command = &command_,
                                                                               .flow_index = &index_,

@@ -45,6 +45,8 @@ private:
     Mapping seats_;
     std::vector<habit> habits_ = std::vector<habit>(HABITS);
     std::vector<__u64> strays_ = std::vector<__u64>(STRAYS);
+    Mapping recent_frames_ = Mapping::anonymous(RECENT_SETS * sizeof(recent_frames));
+    Mapping switch_times_ = Mapping::anonymous(SWITCH_TIMES * sizeof(switch_time));
     pool pool_{};
     not_counted not_counted_{};
     controls controls_{};

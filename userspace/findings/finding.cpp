@@ -70,7 +70,12 @@ std::string_view name_of(Subject::Type type) {
 }
 
 Subject Subject::of(const Sample &sample, std::size_t way) {
-    return {Type::session, sample.id, sample.ends[way], sample.ends[1 - way], sample.vlan, way == to_client};
+    return {.session_id = sample.id,
+            .sender = sample.ends[way],
+            .receiver = sample.ends[1 - way],
+            .vlan = sample.vlan,
+            .sent_by_server = way == to_client,
+            .vni = sample.vni};
 }
 
 bool Subject::is_in(const Selection &selection) const {
@@ -82,6 +87,7 @@ bool Subject::is_in(const Selection &selection) const {
     session.dst_ip = server.ip;
     session.dst_qp = server.qp.value_or(0);
     session.vlan = vlan;
+    session.vni = vni;
     if (adapter)
         session.src_qp = adapter->qp;
     return selection.contains(session);
@@ -110,6 +116,8 @@ std::string Subject::text() const {
     }
     if (vlan)
         words += fmt::format(", VLAN {}", *vlan);
+    if (vni)
+        words += fmt::format(", VNI {}", *vni);
     if (priority)
         words += fmt::format(", priority {}", *priority);
     return words;

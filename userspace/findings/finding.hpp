@@ -57,6 +57,7 @@ struct Subject {
     std::shared_ptr<const AdapterPart> adapter = {};
     std::optional<Address> agent = {};
     std::optional<std::uint32_t> switch_port = {};
+    std::optional<std::uint32_t> vni = {};
 
     static Subject of(const Sample &sample, std::size_t way);
     std::string text() const;

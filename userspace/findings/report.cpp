@@ -93,6 +93,7 @@ Columns<Worded> finding_columns() {
     columns.insert(
         columns.end(),
         {{{"vlan", "VLAN", Kind::id}, [](W w) { return number(w.finding.subject.vlan); }},
+         {{"vni", "VNI", Kind::id}, [](W w) { return number(w.finding.subject.vni); }},
          {{"interface", "Interface", Kind::label}, [](W w) { return text(w.finding.subject.interface.text()); }},
          {{"priority", "Priority", Kind::id}, [](W w) { return number(w.finding.subject.priority); }},
          {{"evidence", "Evidence", Kind::label}, [](W w) { return text(w.evidence); }},

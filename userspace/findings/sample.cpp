@@ -55,6 +55,7 @@ Sample sample_of(const Session &session, Scope scope) {
                          {session.dst_owner.pid, FixedText<16>(session.dst_owner.name.text())}}};
     sample.encrypted = session.protocol == PROTOCOL_ROCEV2_IPSEC;
     sample.vlan = session.vlan;
+    sample.vni = session.vni;
     sample.service = session.service;
     sample.state = session.state;
     sample.loss_analysed = session.loss_analysed && !sample.encrypted;

@@ -79,6 +79,7 @@ struct Sample {
     std::array<Endpoint, 2> ends; // the sender of each direction: the client, then the server
     std::array<Process, 2> processes;
     std::optional<std::uint16_t> vlan;
+    std::optional<std::uint32_t> vni;
     transport_service service = SERVICE_NONE;
     SessionState state = SessionState::active;
     bool loss_analysed = true; // if not, NAKs and timeouts are 0 here

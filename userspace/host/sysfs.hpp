@@ -37,6 +37,7 @@ public:
     // Whether it shows the running kernel, so that netlink, verbs and ethtool speak of the same devices.
     bool is_live() const;
 
+    const std::filesystem::path &root() const { return root_; }
     std::vector<std::string> devices() const { return names_in(root_ / "class/infiniband"); }
     std::vector<PortStatus> ports(const std::string &device) const;
     std::vector<PortStatus> ports() const;

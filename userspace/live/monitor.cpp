@@ -139,6 +139,8 @@ void Monitor::index(Snapshot &snapshot) {
             words.append(" sflow");
         if (sample.vlan)
             append_number(words, " vlan", *sample.vlan);
+        if (sample.vni)
+            append_number(words, " vni", *sample.vni);
         for (auto [found, end] = by_session.equal_range(sample.id); found != end; ++found) {
             const Finding *finding = found->second;
             words.append(" ").append(name_of(finding->kind)).append(" ").append(name_of(finding->severity));

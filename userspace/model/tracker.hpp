@@ -14,6 +14,7 @@ struct Policy {
     std::chrono::seconds inactive_timeout{30};
     std::chrono::seconds report_interval{10};
     bool loss_analysis = true;
+    std::chrono::microseconds duplicate_window{100};
 };
 
 // Turns a flow table into sessions: shows them, reports their changes, and ages them. One thread at a time.

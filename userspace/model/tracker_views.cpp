@@ -150,7 +150,10 @@ Overview Tracker::overview() {
     statistics.reported = totals.records - baseline.totals.records;
 
     auto &strays = statistics.not_counted.packets;
-    std::ranges::transform(table_.read_not_counted().packets, baseline.not_counted.packets, strays, std::minus());
+    const not_counted since_load = table_.read_not_counted();
+    std::ranges::transform(since_load.packets, baseline.not_counted.packets, strays, std::minus());
+    statistics.not_counted.duplicate_sightings =
+        since_load.duplicate_sightings - baseline.not_counted.duplicate_sightings;
     statistics.received_packets =
         std::accumulate(std::begin(strays), std::end(strays), totals.packets - baseline.totals.packets);
     Overview result = {statistics, list_pauses(table_, view), list_refusals(table_, view)};

@@ -12,6 +12,7 @@ struct SelectionOptions {
     std::optional<std::string> destination;
     std::optional<std::uint32_t> qp;
     std::optional<std::uint16_t> vlan;
+    std::optional<std::uint32_t> vni;
 
     Selection parse() const;
 };
@@ -32,6 +33,12 @@ struct DiagnoseOptions {
     std::optional<std::size_t> limit;
 };
 
+struct DoctorOptions {
+    std::vector<std::string> interfaces;
+    double interval = 1; // seconds
+};
+
+void run_doctor(Context &context, const DoctorOptions &options);
 void run_diagnose(Context &context, const DiagnoseOptions &options);
 void run_cache(Context &context, const CacheOptions &options);
 void run_statistics(Context &context);
@@ -40,6 +47,8 @@ struct AttachOptions {
     std::vector<std::string> names;
     std::string hook = "auto";
     std::optional<double> duration; // seconds
+    bool mirror = false;
+    bool remote = false;
 };
 
 void run_attach(Context &context, const AttachOptions &options);

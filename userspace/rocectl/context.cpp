@@ -45,10 +45,12 @@ private:
     Nanos next_ = monotonic_now() + std::chrono::milliseconds(300);
 };
 
-std::unique_ptr<Source> read_to_end(Capture &capture, Mode mode, const Places &places) {
+std::unique_ptr<Source> read_to_end(Capture &capture, const Context &context) {
     Progress progress(capture);
     return std::make_unique<CaptureSource>(
-        capture, mode, [&] { progress.update(); }, load_encrypted_peers(places.config_file(), tell));
+        capture, context.mode.value_or(Mode::bidir), [&] { progress.update(); },
+        load_encrypted_peers(context.places.config_file(), tell),
+        context.duplicate_window ? std::chrono::microseconds(*context.duplicate_window) : Policy().duplicate_window);
 }
 
 } // namespace
@@ -65,14 +67,14 @@ std::unique_ptr<Source> Context::open_source() {
         return std::make_unique<DaemonSource>(places.socket());
     }
     Capture file(*capture);
-    std::unique_ptr<Source> source = read_to_end(file, mode.value_or(Mode::bidir), places);
+    std::unique_ptr<Source> source = read_to_end(file, *this);
     if (const auto &damage = file.damage()) {
         tell((damage->cut_short ? "warning: " : "") + damage->message);
         exit_code = damage->cut_short ? 0 : 1;
     }
     if (const auto missed = source->overview().statistics.not_counted; missed.packets[NOT_COUNTED_TRUNCATED] != 0)
         tell(fmt::format("warning: {} packets end before their transport headers do and are not counted; capture "
-                         "with a snap length of 128 or more",
+                         "with a snap length of 128 or more, or 256 for tunnels",
                          missed.packets[NOT_COUNTED_TRUNCATED]));
     else if (missed.packets[NOT_COUNTED_TABLE_FULL] != 0)
         tell(fmt::format("warning: {} packets are not counted, since more than {} flows were active at once",

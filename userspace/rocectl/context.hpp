@@ -15,6 +15,7 @@ struct Context {
     std::optional<std::string> capture;
     Format format = Format::table;
     std::optional<Mode> mode;
+    std::optional<std::uint32_t> duplicate_window; // microseconds
     std::filesystem::path sysfs = "/sys";
     bool yes = false;
     Places places = Places::from_environment();

@@ -21,11 +21,9 @@ namespace {
 using nlohmann::json;
 
 const std::vector<ColumnInfo> &interface_columns() {
-    static const std::vector<ColumnInfo> columns = {{"name", "Interface", Kind::label},
-                                                    {"state", "State", Kind::label},
-                                                    {"hook", "Incoming", Kind::label},
-                                                    {"egress_hook", "Outgoing", Kind::label},
-                                                    {"note", "Note", Kind::label}};
+    static const std::vector<ColumnInfo> columns = {
+        {"name", "Interface", Kind::label},       {"state", "State", Kind::label},   {"hook", "Incoming", Kind::label},
+        {"egress_hook", "Outgoing", Kind::label}, {"mirror", "Mirror", Kind::label}, {"note", "Note", Kind::label}};
     return columns;
 }
 
@@ -74,6 +72,8 @@ void print_status(const json &status) {
     line("Filter", status["filter"].get<std::string>());
     line("Table", fmt::format("{:.0f} of {:.0f} flows ({:.1f}%)", used, capacity, 100 * used / capacity));
     line("Received", status["received_packets"].dump() + " packets");
+    if (status["duplicate_sightings"] != 0)
+        line("Seen twice", status["duplicate_sightings"].dump() + " packets");
     line("Not counted", reasons.empty() ? "none" : reasons);
 
     if (const json &sflow = status["sflow"]; !sflow.is_null())
@@ -127,13 +127,18 @@ void run_attach(Context &context, const AttachOptions &options) {
         attached.push_back(context.call({{"command", "attach"},
                                          {"interface", name},
                                          {"hook", options.hook},
+                                         {"mirror", options.mirror},
+                                         {"remote", options.remote},
                                          {"sysfs", std::filesystem::absolute(context.sysfs).string()},
                                          {"namespace", network_namespace()}})["interface"]);
         const json &now = attached.back();
         if (context.format == Format::table)
-            std::cout << printable(fmt::format("{}: attached with {} for incoming frames and {} for outgoing{}",
-                                               now["name"].get<std::string>(), now["hook"].get<std::string>(),
-                                               now["egress_hook"].get<std::string>(),
+            std::cout << printable(fmt::format("{}: attached {}with {} for incoming frames and {} for outgoing{}",
+                                               now["name"].get<std::string>(),
+                                               options.remote   ? "as a remote mirror, "
+                                               : options.mirror ? "as a mirror, "
+                                                                : "",
+                                               now["hook"].get<std::string>(), now["egress_hook"].get<std::string>(),
                                                now["note"].is_null() ? "" : "; " + now["note"].get<std::string>()))
                       << '\n';
     }

@@ -40,6 +40,11 @@ void add_global_options(CLI::App &app, Context &context) {
                        "How to print results");
     add_choice<Mode>(app, "--mode", context.mode, {{"bidir", Mode::bidir}, {"single", Mode::single}},
                      "With --read: sessions, or flows of one direction");
+    app.add_option("--duplicate-window", context.duplicate_window,
+                   "With --read: equal frames this close are one; 100 by default")
+        ->type_name("MICROSECONDS")
+        ->check(CLI::Range(0, 1'000'000).description(""))
+        ->needs("--read");
     app.add_option("--sysfs", context.sysfs, "A directory that stands for /sys")
         ->type_name("DIR")
         ->check(CLI::ExistingDirectory.description(""));
@@ -51,6 +56,7 @@ void add_selection(CLI::App &command, SelectionOptions &options) {
     command.add_option("--destination", options.destination, "Only sessions of these servers")->type_name("IP[/LEN]");
     command.add_option("--qp", options.qp, "Only sessions with this QP at either end")->check(CLI::Range(0, 0xffffff));
     command.add_option("--vlan", options.vlan, "Only sessions on this VLAN")->check(CLI::Range(1, 4094));
+    command.add_option("--vni", options.vni, "Only sessions in this VXLAN network")->check(CLI::Range(0, 0xffffff));
 }
 
 void add_table_commands(CLI::App &app, Context &context) {
@@ -81,6 +87,14 @@ void add_diagnose(CLI::App &app, Context &context) {
         ->type_name("SECONDS");
     diagnose.add_option("--limit", options.limit, "List no more than this many; a table has 20 by default")
         ->check(CLI::Range(0, 1'000'000'000));
+}
+
+void add_doctor(CLI::App &app, Context &context) {
+    CLI::App &doctor = *app.add_subcommand("doctor", "Check whether this host can show its RDMA traffic, and how");
+    auto &options = with_options<DoctorOptions>(doctor, [&](const DoctorOptions &o) { run_doctor(context, o); });
+    doctor.add_option("IFACE", options.interfaces, "By default, those that are attached or carry an RDMA port");
+    doctor.add_option("--interval", options.interval, "Watch the ports' counters for this long; 1 by default")
+        ->type_name("SECONDS");
 }
 
 void add_local(CLI::App &command, LinksOptions &options) {
@@ -123,6 +137,9 @@ void add_daemon_commands(CLI::App &app, Context &context) {
     attach.add_option("IFACE", attaching.names, "Ethernet interfaces, pcap:NAME or rdma:DEVICE")->required();
     attach.add_option("--hook", attaching.hook, "Where to see incoming frames; outgoing ones are always seen at tc")
         ->transform(CLI::IsMember({"auto", "xdp", "xdp-generic", "tc"}, CLI::ignore_case));
+    attach.add_flag("--mirror", attaching.mirror,
+                    "They carry a mirror: be promiscuous, and count a doubled frame once");
+    attach.add_flag("--remote", attaching.remote, "As --mirror, for another switch such as an M-LAG peer; shows (R)");
 
     CLI::App &detach = *app.add_subcommand("detach", "Stop accounting on interfaces");
     auto &detaching = with_options<Interfaces>(detach, [&](const Interfaces &o) { run_detach(context, o.names); });
@@ -174,6 +191,7 @@ int rocectl(int argc, char **argv) {
     add_daemon_commands(app, context);
     add_table_commands(app, context);
     add_diagnose(app, context);
+    add_doctor(app, context);
     add_host_commands(app, context);
     add_config_commands(app, context);
     if (!parse_command_line(app, argc, argv))

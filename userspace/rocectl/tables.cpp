@@ -29,13 +29,15 @@ void explain_emptiness(const Context &context, const Statistics &statistics) {
     else if (context.capture)
         tell("the capture has no RoCE packets");
     else
-        tell("no RoCE packets have been seen; note that a hardware NIC hides its own from XDP and tc");
+        tell("no RoCE packets have been seen; a hardware NIC hides its own from XDP and tc, and rocectl doctor says "
+             "what to do");
 }
 
 } // namespace
 
 Selection SelectionOptions::parse() const {
-    return {source ? Prefix::parse(*source) : Prefix(), destination ? Prefix::parse(*destination) : Prefix(), qp, vlan};
+    return {source ? Prefix::parse(*source) : Prefix(), destination ? Prefix::parse(*destination) : Prefix(), qp, vlan,
+            vni};
 }
 
 void run_cache(Context &context, const CacheOptions &options) {

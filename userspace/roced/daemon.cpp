@@ -16,8 +16,8 @@ Daemon::Daemon(const Places &places)
       pins_(claim_pins_if_present(places)), attachments_(places.attachment_list(), pins_.links()),
       host_(places.sysfs, [](const std::string &problem) { spdlog::warn("{}", printable(problem)); }),
       accounting_(pins_, places.run_dir, settings_.max_flows, host_.hooks([this](std::uint32_t ifindex) {
-          const std::string name = attachments_.name_of(ifindex);
-          return name.empty() ? numbered_interface(ifindex) : InterfaceName(name);
+          const InterfaceName name = attachments_.name_of(ifindex);
+          return name.text().empty() ? numbered_interface(ifindex) : name;
       })),
       reports_(accounting_.books_dir(), accounting_.journal()),
       feeds_(places.source_list(), host_.hooks(numbered_interface), accounting_.journal().stream()) {
@@ -95,6 +95,11 @@ void Daemon::name_encrypted_peers() {
 
 void Daemon::redirect(const Programs &programs) {
     attachments_.reconcile(programs, [](const std::string &event) { spdlog::info("{}", printable(event)); });
+    name_mirrors();
+}
+
+void Daemon::name_mirrors() {
+    accounting_.table().set_mirrors(attachments_.mirrors(), settings_.policy.duplicate_window);
 }
 
 void Daemon::follow_interfaces() {
@@ -121,6 +126,7 @@ void Daemon::reload() {
 void Daemon::configure() {
     accounting_.configure(settings_.policy, reports_.hook());
     feeds_.configure(tracker(), settings_);
+    name_mirrors();
 }
 
 void Daemon::screen() {
@@ -162,6 +168,7 @@ std::optional<std::string> Daemon::attach(const AttachRequest &request) {
     try {
         accounting_.pin();
         auto question = attachments_.attach(request, accounting_.table().programs());
+        name_mirrors();
         unpin_if_unused();
         return question;
     } catch (const std::exception &) {
@@ -179,6 +186,7 @@ void Daemon::detach(const std::vector<std::string> &names) {
         attachments_.detach_all();
         feeds_.detach_all();
     }
+    name_mirrors();
     unpin_if_unused();
 }
 

@@ -59,6 +59,7 @@ private:
     void screen();
     void report_host(Nanos interval);
     void name_encrypted_peers();
+    void name_mirrors();
     void unpin_if_unused();
 
     Places places_;

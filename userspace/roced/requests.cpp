@@ -35,9 +35,11 @@ json overview(const Call &call) {
 json sessions(const Call &call) {
     const json &request = call.request;
     Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
-                           Prefix::parse(request.at("destination").get<std::string>()),
-                           request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
-                           request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"]) : std::nullopt};
+                                 Prefix::parse(request.at("destination").get<std::string>()),
+                                 request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
+                                 request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"])
+                                                          : std::nullopt,
+                                 request.contains("vni") ? std::optional<std::uint32_t>(request["vni"]) : std::nullopt};
     selection.by_agent = request.value("by_agent", false);
     std::vector<Session> rows;
     const auto keep = [&](const Session &session, SessionSlots) {
@@ -114,7 +116,10 @@ json attach(const Call &call) {
         return attach_source(call);
     const AttachRequest wanted = {find_interface(request.at("interface")).name,
                                   parse_hook_request(request.at("hook").get<std::string>()),
-                                  request.at("sysfs").get<std::string>(), request.value("yes", false)};
+                                  request.at("sysfs").get<std::string>(), request.value("yes", false),
+                                  request.value("remote", false)   ? Vantage::remote
+                                  : request.value("mirror", false) ? Vantage::mirror
+                                                                   : Vantage::direct};
     return call.daemon.with([&](Daemon &daemon) -> json {
         daemon.follow_interfaces();
         if (const auto question = daemon.attach(wanted))

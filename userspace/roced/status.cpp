@@ -79,6 +79,9 @@ json status_of(const Attachments::Entry &entry) {
                                                : "down"},
             {"hook", or_null(attachment != nullptr ? name_of(attachment->plan().ingress) : "")},
             {"egress_hook", or_null(attachment != nullptr ? name_of(attachment->plan().egress) : "")},
+            {"mirror", or_null(entry.request.vantage == Vantage::remote   ? "remote"
+                               : entry.request.vantage == Vantage::mirror ? "local"
+                                                                          : "")},
             {"note", or_null(attachment != nullptr ? std::string_view(attachment->plan().note) : "")}};
 }
 
@@ -92,6 +95,7 @@ json status_of(const Daemon &daemon) {
                    {"interfaces", json::array()},
                    {"table", {{"used", table.used()}, {"capacity", table.capacity()}}},
                    {"received_packets", statistics.received_packets},
+                   {"duplicate_sightings", statistics.not_counted.duplicate_sightings},
                    {"sinks", json::array()}};
     for (const SinkStatus &sink : daemon.reports().status())
         status["sinks"].push_back(status_of(sink));

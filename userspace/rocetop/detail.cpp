@@ -29,8 +29,8 @@ Pen titled(Canvas &canvas, std::string_view title) {
     return canvas.line().put(title, Style::title).put(" ");
 }
 
-std::string in_few_characters(const Value &value, Kind kind) {
-    std::string exact = display(value, kind);
+std::string in_few_characters(const Value &value, Kind kind, bool remote = false) {
+    std::string exact = display(value, kind, remote);
     const auto *count = std::get_if<std::uint64_t>(&value);
     return count != nullptr && width_of(exact) > value_width ? with_unit(static_cast<double>(*count), "") : exact;
 }
@@ -48,7 +48,8 @@ Canvas figures(const Session &session, std::string_view title, std::initializer_
             continue;
         Pen pen = canvas.line();
         for (const Way way : {Way::d2s, Way::s2d}) {
-            const std::string shown = in_few_characters(of_direction(column, way).value(session), column.info.kind);
+            const Column<Session> side = of_direction(column, way);
+            const std::string shown = in_few_characters(side.value(session), column.info.kind, side.is_remote(session));
             const int padded = way == Way::d2s ? value_width : 0;
             pen.at_end(fmt::format(" {:>{}}", shown, padded), shown == "-" || shown == "0" ? Style::dim : unless_zero);
         }
@@ -154,7 +155,8 @@ void introduce(Canvas &canvas, const Session &session, bool gone) {
     if (gone)
         title.put("  ").put(" This session has ended ", Style::alert);
 
-    constexpr auto in_title = std::to_array<std::string_view>({"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "vlan"});
+    constexpr auto in_title =
+        std::to_array<std::string_view>({"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "vlan", "vni"});
     Pen pen = canvas.line();
     for (const Column<Session> &column : identity_columns()) {
         const Value value = column.value(session);

@@ -115,6 +115,7 @@ LineColumns columns_of_sessions() {
         agent(),
         {{{"service", "Svc", Kind::label}, [](L l) { return text(name_of(l.sample().service)); }}, 6},
         {{{"vlan", "VLAN", Kind::id}, [](L l) { return number(l.sample().vlan); }}, 13},
+        {{{"vni", "VNI", Kind::id}, [](L l) { return number(l.sample().vni); }}, 16},
         {{{"udp_src_port", "Port", Kind::id}, [](L l) { return number(l.sample().flows[to_server].udp_src_port); }},
          12},
         {{{"dscp", "DSCP", Kind::id}, [](L l) { return number(l.sample().flows[to_server].dscp); }}, 14},

@@ -9,8 +9,9 @@ constexpr auto notes = std::to_array<std::pair<std::string_view, std::string_vie
     {"Figures", "S2D is client to server, and D2S the way back. The table adds up both. Read and Snd/Wr are payload "
                 "bytes, and Wire all bytes. Rates are over the last refresh. p50 and p99 are round-trip times from "
                 "here to the responder and back; a group has its worst. Retx is resent packets. - is unknown."},
-    {"Filter", "Every word must match an address, QP, service, vlanN, kind of finding or severity. =17 matches only "
-               "the whole word, 192.0.2.0/24 a network, and !word what lacks the word."},
+    {"Filter",
+     "Every word must match an address, QP, service, vlanN, vniN, kind of finding or severity. =17 matches only "
+     "the whole word, 192.0.2.0/24 a network, and !word what lacks the word."},
 });
 
 } // namespace

@@ -29,9 +29,10 @@ Session with_lifetime_rates(Session session) {
 } // namespace
 
 CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress,
-                             std::vector<EncryptedPeers> encrypted)
+                             std::vector<EncryptedPeers> encrypted, std::chrono::microseconds duplicate_window)
     : encrypted_(std::move(encrypted)),
-      replay_({.mode = mode}, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+      replay_({.mode = mode, .duplicate_window = duplicate_window},
+              {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
     replay_.set_encrypted_peers(encrypted_);
     for (CapturedFrame frame; capture.next(frame);) {
         replay_.feed(frame);

@@ -12,7 +12,8 @@ class CaptureSource final : public Source {
 public:
     // `on_progress` is called every few thousand frames.
     CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {},
-                  std::vector<EncryptedPeers> encrypted = {});
+                  std::vector<EncryptedPeers> encrypted = {},
+                  std::chrono::microseconds duplicate_window = Policy().duplicate_window);
 
     Overview overview() override { return replay_.tracker().overview(); }
     void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override;

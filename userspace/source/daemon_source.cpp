@@ -27,6 +27,8 @@ void DaemonSource::for_each_session(const Selection &selection, const std::funct
     if (selection.vlan)
         request["vlan"] = *selection.vlan;
     request["by_agent"] = selection.by_agent;
+    if (selection.vni)
+        request["vni"] = *selection.vni;
     call_daemon(socket_, request, [&](FrameKind, std::span<const std::byte> frame) {
         for (const Session &session : rows_in<Session>(frame))
             visitor(session);

@@ -117,11 +117,11 @@ std::vector<Band> lay_out(const CacheReport &report, std::size_t width) {
 std::string legend(const CacheReport &report) {
     const std::string rates = fmt::format("RPT is read payload and SPT/WPT send plus write payload, in KBps over {}.",
                                           report.from_capture ? "the session's life" : "the last report interval");
+    const std::string marks = " (L) is a local interface, and (R) a remote one.";
     if (report.mode == Mode::single)
-        return rates + " Read payload counts in the flow that carries the responses. (L) is a local interface.";
+        return rates + " Read payload counts in the flow that carries the responses." + marks;
     return "S2D is client to server, D2S the way back. RTT is the mean. " + rates +
-           " Data and NAKs count in the direction they travel, so a client's reads show under D2S. (L) is a local "
-           "interface.";
+           " Data and NAKs count in the direction they travel, so a client's reads show under D2S." + marks;
 }
 
 void print_table(std::ostream &out, const CacheReport &report, std::size_t width) {

@@ -34,7 +34,7 @@ void append_plain(std::string &out, const Value &value) {
     }
 }
 
-std::string display(const Value &value, Kind kind) {
+std::string display(const Value &value, Kind kind, bool remote) {
     if (is_null(value))
         return "-";
     if (const auto *fraction = std::get_if<double>(&value))
@@ -43,7 +43,7 @@ std::string display(const Value &value, Kind kind) {
         return local_time(*time);
     std::string plain;
     append_plain(plain, value);
-    return printable(plain) + (kind == Kind::interface ? "(L)" : "");
+    return printable(plain) + (kind != Kind::interface ? "" : remote ? "(R)" : "(L)");
 }
 
 } // namespace rocetop

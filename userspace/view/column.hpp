@@ -62,6 +62,7 @@ template <typename Row>
 struct Column {
     ColumnInfo info;
     std::function<Value(const Row &)> value;
+    std::function<bool(const Row &)> is_remote{}; // for Kind::interface
 };
 
 template <typename Row>
@@ -96,6 +97,11 @@ inline std::string flat_name(const ColumnInfo &column) {
 void append_plain(std::string &out, const Value &value);
 
 // For people: "-" for null, local time, and one decimal.
-std::string display(const Value &value, Kind kind);
+std::string display(const Value &value, Kind kind, bool remote = false);
+
+template <typename Row>
+std::string display(const Column<Row> &column, const Row &row) {
+    return display(column.value(row), column.info.kind, column.is_remote && column.is_remote(row));
+}
 
 } // namespace rocetop

@@ -42,9 +42,8 @@ void print_csv_rows(std::ostream &out, const Columns<Row> &columns, std::span<co
 // The rows must outlast the result.
 template <typename Row>
 TextColumn text_column(const Column<Row> &column, std::span<const Row> rows) {
-    return {column.info.heading, column.info.kind, [column, rows](std::size_t row, std::size_t) {
-                return display(column.value(rows[row]), column.info.kind);
-            }};
+    return {column.info.heading, column.info.kind,
+            [column, rows](std::size_t row, std::size_t) { return display(column, rows[row]); }};
 }
 
 template <typename Row>

@@ -111,6 +111,19 @@ Columns<Side> loss_columns() {
     return columns;
 }
 
+Column<Side> interface_column(std::string name, std::string heading, InterfaceName Direction::*member) {
+    return {{std::move(name), std::move(heading), Kind::interface},
+            [member](const Side &s) { return text((s.direction.*member).text()); },
+            [member](const Side &s) { return (s.direction.*member).remote; }};
+}
+
+Column<Side> location_column(std::string name, std::string heading, InterfaceName Direction::*member) {
+    return {{std::move(name), std::move(heading), Kind::label}, [member](const Side &s) {
+                const InterfaceName &interface = s.direction.*member;
+                return text(interface.text().empty() ? "" : interface.remote ? "remote" : "local");
+            }};
+}
+
 Columns<Side> path_columns() {
     return {
         counter("ce_packets", "CE", &flow_counters::ce_packets),
@@ -119,10 +132,10 @@ Columns<Side> path_columns() {
         {{"priority", "Priority", Kind::id}, [](const Side &s) { return number(s.direction.priority); }},
         {{"udp_src_port", "UDP port", Kind::id}, [](const Side &s) { return number(s.direction.udp_src_port); }},
         counter("udp_src_port_changes", "Port changes", &flow_counters::port_changes),
-        {{"interface_in", "Interface(I)", Kind::interface},
-         [](const Side &s) { return text(s.direction.interface_in.text()); }},
-        {{"interface_out", "Interface(O)", Kind::interface},
-         [](const Side &s) { return text(s.direction.interface_out.text()); }},
+        interface_column("interface_in", "Interface(I)", &Direction::interface_in),
+        interface_column("interface_out", "Interface(O)", &Direction::interface_out),
+        location_column("in_location", "Location(I)", &Direction::interface_in),
+        location_column("out_location", "Location(O)", &Direction::interface_out),
     };
 }
 
@@ -148,7 +161,8 @@ void hide_if_encrypted(Column<Side> &column) {
     static const std::set<std::string> visible = {"flow_id",          "packets",        "bytes",
                                                   "ce_packets",       "dscp",           "priority",
                                                   "interface_in",     "interface_out",  "interval.seconds",
-                                                  "interval.packets", "interval.bytes", "interval.ce_packets"};
+                                                  "interval.packets", "interval.bytes", "interval.ce_packets",
+                                                  "in_location",      "out_location"};
     if (!visible.contains(column.info.name))
         column.value = [value = column.value](const Side &s) {
             return s.session.protocol != PROTOCOL_ROCEV2_IPSEC ? value(s) : Value();
@@ -232,11 +246,14 @@ const Columns<Side> &direction_columns() {
 }
 
 Column<Session> of_direction(const Column<Side> &column, Way way) {
-    return {column.info, [value = column.value, way](const Session &session) {
-                if (way == Way::s2d)
-                    return value({session, session.s2d});
-                return session.d2s ? value({session, *session.d2s}) : Value();
-            }};
+    const auto on_that_side = [way](const auto &of_side) {
+        return [way, of_side](const Session &session) -> decltype(of_side({session, session.s2d})) {
+            if (!of_side || (way == Way::d2s && !session.d2s))
+                return {};
+            return of_side({session, way == Way::s2d ? session.s2d : *session.d2s});
+        };
+    };
+    return {column.info, on_that_side(column.value), on_that_side(column.is_remote)};
 }
 
 Columns<Session> session_columns(Mode mode) {

@@ -74,6 +74,7 @@ const Columns<Statistics> &statistics_columns() {
             {{"last_reset", "Last reset", Kind::label},
              [](S s) { return s.last_reset ? Value(*s.last_reset) : Value(); }},
             {{"received_packets", "Received packets"}, [](S s) { return number(s.received_packets); }},
+            {{"duplicate_sightings", "Seen twice"}, [](S s) { return number(s.not_counted.duplicate_sightings); }},
             {{"active", "Active"}, [](S s) { return number(s.active); }},
             {{"aged", "Aged"}, [](S s) { return number(s.aged); }},
             {{"created", "Created"}, [](S s) { return number(s.created()); }},

@@ -1,0 +1,101 @@
+/*
+ * One frame, delivered twice: by a mirror of two ports on its path, or by captures from both ends that were merged.
+ *
+ * Both copies have the same headers, so a NIC gives them to the same CPU. Two CPUs that write one set at once may lose
+ * an entry, and that frame's copy then counts as a resend.
+ */
+#pragma once
+
+#include "keys.h"
+#include "packet.h"
+
+INLINE const struct mirrors *mirror_settings(void) {
+    const struct controls *settings = array_at(controls, 0);
+    return settings ? &settings->mirrors : NULL;
+}
+
+/* All that a packet pays where there is no mirror. */
+INLINE bool has_mirrors(void) {
+    const struct mirrors *mirrors = mirror_settings();
+    return mirrors && READ_ONCE(mirrors->count);
+}
+
+SUBPROGRAM int is_mirror(__u32 ifindex) {
+    const struct mirrors *mirrors = mirror_settings();
+    for (__u32 i = 0; mirrors && i < MAX_MIRRORS && i < READ_ONCE(mirrors->count); i++)
+        if (mirrors->interfaces[i] == ifindex || mirrors->interfaces[i] == EVERY_INTERFACE)
+            return true;
+    return false;
+}
+
+/* Of the fields that no switch changes. A copy that goes the other way is for seen_before(), which names both ports. */
+INLINE __u64 fingerprint(const struct packet *packet, bool stray) {
+    __u64 hash = stir(hash_with(stir(hash_key(&packet->key)), (__u64)frame_mark(packet) << 32 | packet->bytes));
+    hash =
+        stir(hash_with(hash, (__u64)packet->detail << 32 | (__u32)packet->ip_id << 16 | packet->marks.as.udp_src_port));
+    /* A packet that ends its flow, and finds no room for a new one, is asked about again as a stray. */
+    return stir(hash_with(hash, (packet->point & POINT_EGRESS) << 1 | stray));
+}
+
+/* Going back on a NAK can take less than the window. */
+INLINE bool is_awaited_resend(const struct flow *flow, const struct packet *packet) {
+    if (!(packet->traits & OP_REQUEST))
+        return false;
+    return (READ_ONCE(flow->nak_pending) && psn_ahead(packet->psn, READ_ONCE(flow->exchange.acked)) == 1) ||
+           (flow->flags & FLOW_RESENDING && !psn_ahead(packet->psn, flow->resend_next));
+}
+
+/* Without an IPv4 ID, two packets can have the same headers. True if that explains this one better than a copy. */
+INLINE bool may_repeat(const struct flow *flow, __u32 slot, const struct packet *packet) {
+    if (packet->ip_id || !flow)
+        return false;
+    if (!(packet->traits & OP_CNP))
+        return is_awaited_resend(flow, packet);
+    const struct flow *peer = peer_of(flow, slot);
+    return !((flow->flags | (peer ? peer->flags : 0)) & FLOW_DOUBLED);
+}
+
+/* Clocks of merged captures, and of two CPUs, can put the copy first. */
+INLINE __u32 time_apart(__u32 a, __u32 b) {
+    return lesser(a - b, b - a);
+}
+
+/* The entry with this tag, else the oldest. */
+INLINE struct sighting *sighting_for(struct recent_frames *set, __u32 tag, __u32 now) {
+    struct sighting *oldest = &set->ways[0];
+    for (int way = 0; way < RECENT_WAYS; way++) {
+        if (set->ways[way].tag == tag)
+            return &set->ways[way];
+        if (time_apart(now, set->ways[way].time) > time_apart(now, oldest->time))
+            oldest = &set->ways[way];
+    }
+    return oldest;
+}
+
+/* True if the packet is a copy, which is then counted as one. `slot` is its flow's, or 0. */
+SUBPROGRAM int is_duplicate(__u32 slot, const struct packet *packet) {
+    const struct mirrors *mirrors = mirror_settings();
+    if (!packet || !mirrors || !mirrors->window_ns || !is_mirror(point_ifindex(packet->point)))
+        return false;
+    const __u64 hash = fingerprint(packet, !slot);
+    struct recent_frames *set = array_at(recent_frames, (__u32)hash % RECENT_SETS);
+    struct not_counted *tally = array_at(not_counted, 0);
+    if (!set || !tally)
+        return false;
+
+    struct flow *flow = flow_at(slot);
+    const struct sighting this = {(__u32)(hash >> 32) | 1, (__u32)(now_ns() >> RECENT_TIME_SHIFT)};
+    struct sighting *earlier = sighting_for(set, this.tag, this.time);
+    const __u32 window = (mirrors->window_ns >> RECENT_TIME_SHIFT) + 1;
+    if (earlier->tag != this.tag || time_apart(this.time, earlier->time) > window || may_repeat(flow, slot, packet)) {
+        *earlier = this;
+        return false;
+    }
+    /* All the CNPs of a flow are alike, so each may have only one copy. */
+    if (packet->traits & OP_CNP && !packet->ip_id)
+        earlier->tag = 0;
+    if (flow)
+        flow->flags |= FLOW_DOUBLED;
+    count(&tally->duplicate_sightings, 1);
+    return true;
+}

@@ -1,0 +1,33 @@
+// Wraps frames as a switch does when it mirrors them, or carries them in an overlay.
+#pragma once
+
+#include "support/packet.hpp"
+
+#include <optional>
+
+namespace rocetop::test {
+
+struct Tunnel {
+    enum Type : std::uint8_t { gre_ethernet, gre_ip, erspan_i, erspan_ii, erspan_iii, erspan_iii_ip, vxlan };
+
+    Type type = erspan_ii;
+    Address src = ip("198.51.100.1"); // IPv4 or IPv6
+    std::optional<std::uint16_t> outer_vlan{};
+    std::uint8_t traffic_class = 0;
+    bool gre_checksum_and_key = false;
+    std::uint32_t vni = 42;
+
+    // ERSPAN II: a tag's control word, which the switch took off the frame
+    std::optional<std::uint16_t> stripped_tag{};
+
+    // ERSPAN III
+    std::uint32_t timestamp = 0;
+    std::uint8_t granularity = 0;
+    bool subheader = false;
+
+    // `frame` has an Ethernet header, and no tag if the tunnel carries IP.
+    Bytes wrap(const Bytes &frame) const;
+    Bytes wrap(const Packet &packet) const { return wrap(packet.frame()); }
+};
+
+} // namespace rocetop::test
