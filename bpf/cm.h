@@ -129,19 +129,23 @@ INLINE void on_reply(const struct packet *packet, const struct cm_message *messa
     expect_flow(&key, request, message->qp_or_reason, ROLE_SERVER);
 }
 
+INLINE void count_rejection(const struct flow_key *key, __u32 reason) {
+    (void)map_insert(refusals, key, &(struct refusal){0});
+    struct refusal *refusal = map_find(refusals, key);
+    if (!refusal)
+        return;
+    count(&refusal->count, 1);
+    refusal->last_seen = now_ns();
+    refusal->reason = reason;
+}
+
 INLINE void on_reject(const struct packet *packet, const struct cm_message *message) {
     if (message->qp_or_reason >> 30) /* it rejects something other than a REQ */
         return;
     struct flow_key key = reverse_key(&packet->key, message->remote_id);
     const struct handshake *request = map_find(handshakes, &key);
     key.dst_qp = request ? request->service_port : 0;
-    (void)map_insert(refusals, &key, &(struct refusal){0});
-    struct refusal *refusal = map_find(refusals, &key);
-    if (!refusal)
-        return;
-    count(&refusal->count, 1);
-    refusal->last_seen = now_ns();
-    refusal->reason = message->qp_or_reason & 0xffff;
+    count_rejection(&key, message->qp_or_reason & 0xffff);
 }
 
 /* Closes the flow with this key, or forgets the pairing that waited for it. Gives the peer's QP if known. */

@@ -65,6 +65,22 @@ INLINE void absorb(struct flow *flow, const struct flow *old) {
     flow->created = old->created;
 }
 
+/* If a segment came first, the flow is searching for its framing, and only lacks what the handshake said. */
+INLINE void adopt_stream(struct flow *flow, const struct flow *old) {
+    struct iwarp_flow *iwarp = &flow->iwarp;
+    if (!iwarp->placed) {
+        *iwarp = old->iwarp;
+    } else {
+        count(&flow->counters.iwarp.sync_losses, old->iwarp.stream.phase != MPA_SEARCHING);
+        iwarp->stream.origin = old->iwarp.stream.origin;
+        iwarp->stream.knows_markers = old->iwarp.stream.knows_markers;
+        iwarp->stream.markers = old->iwarp.stream.markers;
+        iwarp->revision = old->iwarp.revision;
+        iwarp->mpa_flags = old->iwarp.mpa_flags;
+    }
+    iwarp->unsure = true;
+}
+
 /* Doing it twice does no more than doing it once, so a new daemon can start an interrupted move again. */
 INLINE __u32 adopt(const struct flow *old) {
     __u32 slot = indexed_slot(&old->key);
@@ -74,6 +90,8 @@ INLINE __u32 adopt(const struct flow *old) {
     if (!flow || flow->adopted)
         return slot;
     flow->adopted = true;
+    if (old->key.protocol == PROTOCOL_IWARP)
+        adopt_stream(flow, old);
     if (!flow->counters.packets) {
         flow->last_seen = old->last_seen;
         flow->marks = old->marks;

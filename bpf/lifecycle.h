@@ -67,6 +67,8 @@ SUBPROGRAM int introduce(__u32 slot, const struct packet *packet) {
 }
 
 INLINE void remember(const struct flow *flow) {
+    if (flow->key.protocol == PROTOCOL_IWARP && !flow->closed)
+        map_replace(streams, &flow->key, &flow->iwarp);
     if (!flow->connection.role || flow->closed || flow->key.src_qp || !flow->key.dst_qp)
         return;
     const struct memo memo = {

@@ -1,6 +1,7 @@
 /* From an EtherType to a struct packet, one function a header. */
 #pragma once
 
+#include "iwarp/screen.h"
 #include "keys.h"
 #include "packet.h"
 #include "wire.h"
@@ -18,6 +19,8 @@ enum verdict {
     VERDICT_ESP, /* which may be RoCE; a hasty parse fills in nothing */
     VERDICT_PAUSE,
     VERDICT_TUNNEL, /* which tunnels.h opens */
+    VERDICT_TCP,        /* which may be iWARP */
+    VERDICT_TCP_UNREAD, /* its first byte, at the packet's offset, is beyond a hasty parse */
     VERDICT_OTHER,
     VERDICT_UNDECIDED, /* the frame ends before it shows what it is, or needs more than a hasty parse */
 };
@@ -71,6 +74,7 @@ INLINE enum verdict parse_bth(const struct frame *frame, __u32 offset, __u32 len
     if (!bth)
         return VERDICT_TRUNCATED;
 
+    show_bth(frame, offset);
     const __u32 psn_word = be32(bth->ack_request_and_psn);
     const __u8 code = bth->opcode;
     const struct opcode *opcode = &opcodes[code];
@@ -124,6 +128,24 @@ INLINE enum verdict parse_udp(const struct frame *frame, __u32 offset, __s32 len
     return parse_bth(frame, offset + (__u32)sizeof(*udp), (__u32)claimed - (__u32)sizeof(*udp), packet);
 }
 
+/* `length` is what the IP header leaves for TCP. A hasty parse fills in nothing. */
+INLINE enum verdict parse_tcp(const struct frame *frame, __u32 offset, __u32 length, struct packet *packet) {
+    HEADER(tcp_header, tcp, frame, offset);
+    if (!tcp)
+        return VERDICT_UNDECIDED;
+    const enum interest interest = screen_tcp(frame, offset, tcp, length);
+    if (interest == INTEREST_NONE)
+        return VERDICT_OTHER;
+    if (frame_is_hasty(frame)) {
+        packet->offset = offset + tcp_header_size(tcp);
+        return interest == INTEREST_SOME ? VERDICT_UNDECIDED : VERDICT_TCP_UNREAD;
+    }
+    set_network(&packet->key, packet->key.vlan, PROTOCOL_IWARP);
+    packet->offset = offset;
+    packet->payload = length;
+    return VERDICT_TCP;
+}
+
 INLINE enum verdict note_esp(__u32 offset, struct packet *packet) {
     packet->key.protocol = PROTOCOL_ROCEV2_IPSEC;
     packet->offset = offset;
@@ -142,6 +164,10 @@ INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct p
     const __u8 next = ip->protocol;
     if (!is_transport(next) || ip->fragment & be16(IPV4_FRAGMENT_OFFSET))
         return VERDICT_OTHER;
+    if (next == NEXT_TCP && frame_is_hasty(frame))
+        return ip->version_and_length != 0x45
+                   ? VERDICT_UNDECIDED
+                   : parse_tcp(frame, offset + (__u32)sizeof(*ip), be16(ip->total_length) - (__u32)sizeof(*ip), packet);
     if (next == NEXT_ESP && frame_is_hasty(frame))
         return VERDICT_ESP;
 
@@ -158,6 +184,8 @@ INLINE enum verdict parse_ipv4(const struct frame *frame, __u32 offset, struct p
     packet->bytes = be16(ip->total_length);
     packet->ip_id = ip->identification;
     note_traffic_class(packet, ip->traffic_class);
+    if (next == NEXT_TCP)
+        return parse_tcp(frame, offset + size, packet->bytes - size, packet);
     if (next != NEXT_UDP)
         return next == NEXT_ESP ? note_esp(offset + size, packet) : note_tunnel(offset + size, NEXT_GRE, packet);
     return parse_udp(frame, offset + size, (__s32)(packet->bytes - size), ip->fragment & be16(IPV4_MORE_FRAGMENTS),
@@ -181,6 +209,8 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
     if (!ip)
         return VERDICT_UNDECIDED;
     __u8 next = ip->next;
+    if (next == NEXT_TCP && frame_is_hasty(frame))
+        return parse_tcp(frame, start + (__u32)sizeof(*ip), be16(ip->payload_length), packet);
     if (!is_transport(next) && !is_ipv6_extension(next))
         return VERDICT_OTHER;
     if (next != NEXT_UDP && frame_is_hasty(frame))
@@ -205,6 +235,8 @@ INLINE enum verdict parse_ipv6(const struct frame *frame, __u32 start, struct pa
         return VERDICT_OTHER;
     if (next == NEXT_GRE)
         return note_tunnel(offset, NEXT_GRE, packet);
+    if (next == NEXT_TCP)
+        return parse_tcp(frame, offset, packet->bytes - (offset - start), packet);
     if (next != NEXT_UDP)
         return next == NEXT_ESP ? note_esp(offset, packet) : VERDICT_OTHER;
     return parse_udp(frame, offset, (__s32)(packet->bytes - (offset - start)), fragment & IPV6_MORE_FRAGMENTS, packet);

@@ -23,6 +23,12 @@ INLINE enum novelty novelty_of(const struct flow *flow, const struct packet *pac
                : NOVELTY_NONE;
 }
 
+INLINE void move_point(struct flow *flow, __u32 point) {
+    if ((flow->point ^ point) & POINT_EGRESS)
+        flow->other_point = flow->point;
+    flow->point = flow->echo_point = point;
+}
+
 /* For a packet that is not at its flow's point. True if it was counted there. */
 SUBPROGRAM int seen_before(__u32 slot, const struct packet *packet) {
     struct flow *flow = flow_at(slot);
@@ -47,9 +53,7 @@ SUBPROGRAM int seen_before(__u32 slot, const struct packet *packet) {
         if (packet->point == flow->echo_point)
             return true;
     }
-    if (other_way)
-        flow->other_point = flow->point;
-    flow->point = flow->echo_point = packet->point;
+    move_point(flow, packet->point);
     return false;
 }
 

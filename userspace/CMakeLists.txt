@@ -24,11 +24,11 @@ add_stage(host
     USES rocetop_base Threads::Threads
     PRIVATE PkgConfig::libibverbs PkgConfig::libmnl)
 add_stage(engine
-    SOURCES flow_table.cpp kernel_table.cpp native_table.cpp
+    SOURCES flow_table.cpp kernel_table.cpp native_table.cpp reorder.cpp
     USES rocetop_base PkgConfig::libbpf
     PRIVATE native_datapath rocetop_skeleton)
 add_stage(model
-    SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp session_walk.cpp tracker.cpp
+    SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp iwarp.cpp session_walk.cpp tracker.cpp
             tracker_guests.cpp tracker_views.cpp
     USES rocetop_engine rocetop_host)
 add_stage(intake
@@ -40,7 +40,7 @@ add_stage(sflow
     USES rocetop_input rocetop_model)
 add_stage(links SOURCES host_books.cpp link.cpp link_table.cpp owners.cpp troubles.cpp USES rocetop_model)
 add_stage(view
-    SOURCES cache_report.cpp column.cpp csv.cpp host_columns.cpp json_writer.cpp link_columns.cpp port_report.cpp
+    SOURCES cache_report.cpp column.cpp csv.cpp host_columns.cpp iwarp_columns.cpp json_writer.cpp link_columns.cpp port_report.cpp
             session_columns.cpp session_order.cpp statistics_report.cpp text_table.cpp
     USES rocetop_links nlohmann_json::nlohmann_json)
 add_stage(sql SOURCES module.cpp query.cpp schema.cpp USES rocetop_view PRIVATE PkgConfig::sqlite3)
@@ -48,6 +48,8 @@ add_stage(control SOURCES access.cpp client.cpp protocol.cpp server.cpp USES roc
 add_stage(source
     SOURCES capture_source.cpp daemon_source.cpp host_source.cpp replay.cpp
     USES rocetop_control rocetop_links rocetop_sflow)
+
+add_stage(decode SOURCES decoder.cpp field.cpp iwarp_fields.cpp infiniband_fields.cpp USES rocetop_source)
 
 add_stage(config
     SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp sflow_settings.cpp toml_document.cpp
@@ -63,7 +65,8 @@ add_stage(export
     SOURCES json_lines_sink.cpp outlet.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
 add_stage(findings
-    SOURCES examiner.cpp finding.cpp host_rules.cpp path_rules.cpp report.cpp sample.cpp session_rules.cpp whole.cpp
+    SOURCES examiner.cpp finding.cpp host_rules.cpp iwarp_rules.cpp path_rules.cpp report.cpp sample.cpp
+            session_rules.cpp whole.cpp
     USES rocetop_source rocetop_view)
 add_stage(live
     SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp source_feed.cpp
@@ -79,9 +82,10 @@ add_stage(roced
 add_program(roced rocetop_roced)
 
 add_stage(rocectl
-    SOURCES config_commands.cpp context.cpp daemon_commands.cpp diagnose.cpp doctor.cpp host_commands.cpp
-            json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_doctor rocetop_live rocetop_source rocetop_sql rocetop_view)
+    SOURCES config_commands.cpp context.cpp daemon_commands.cpp decode_command.cpp diagnose.cpp doctor.cpp
+            host_commands.cpp json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_decode rocetop_doctor rocetop_live rocetop_source rocetop_sql
+         rocetop_view)
 add_program(rocectl rocetop_rocectl)
 
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)

@@ -57,7 +57,11 @@ MAP(LRU_HASH, 0, struct flow_key, struct memo, MEMOS) memos SEC(".maps");
 /* Written by a CM request, deleted by a disconnect. An evicted one leaves its session to PSN pairing. */
 MAP(LRU_HASH, 0, struct flow_key, struct handshake, HANDSHAKES) handshakes SEC(".maps");
 
-/* Written by a CM reject, and only ever evicted. */
+/* iWARP directions; see iwarp/connections.h. Deleted by SYN, FIN and RST. One that is evicted while it has no flow is
+ * not recognised again, unless its port is named. */
+MAP(LRU_HASH, 0, struct flow_key, struct iwarp_flow, STREAMS) streams SEC(".maps");
+
+/* Written by a CM or MPA reject, and only ever evicted. */
 MAP(LRU_HASH, 0, struct flow_key, struct refusal, REFUSALS) refusals SEC(".maps");
 
 /* Written by pause frames. When full, the point that has been quiet longest goes. */
@@ -133,3 +137,31 @@ INLINE const void *frame_bytes(const struct frame *frame, __u32 offset, void *sp
         return bpf_skb_load_bytes(frame->context, offset, spare, size) ? NULL : spare;
     }
 }
+
+/* As frame_bytes(), at an offset that the verifier does not know: it must see the very pointer that is read tested. */
+INLINE const __u8 *frame_byte(const struct frame *frame, __u32 offset, __u8 *spare) {
+    if (frame->access != IN_PLACE)
+        return frame_bytes(frame, offset, spare, 1);
+    const __u8 *byte = frame->data + offset;
+    OPAQUE(byte);
+    const __u8 *after = byte + 1;
+    OPAQUE(after);
+    return after <= frame->end ? byte : NULL;
+}
+
+/* These two are not for a frame that is parsed in place. */
+INLINE bool frame_copy(const struct frame *frame, __u32 offset, void *to, __u32 size) {
+    return frame->access == COPY_FROM_XDP ? !bpf_xdp_load_bytes(frame->context, offset, to, size)
+                                          : !bpf_skb_load_bytes(frame->context, offset, to, size);
+}
+
+INLINE __u32 frame_size(const struct frame *frame) {
+    return frame->access == COPY_FROM_XDP ? (__u32)bpf_xdp_get_buff_len(frame->context)
+                                          : ((const struct __sk_buff *)frame->context)->len;
+}
+
+enum { FPDUS_PER_FRAME = 1024, RDMAP_BYTES_KEPT = RDMAP_BYTES_NEEDED };
+
+/* Only captures are decoded. */
+#define show_bth(frame, offset) (void)0
+#define show_fpdu(header, size) (void)0

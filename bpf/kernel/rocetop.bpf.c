@@ -1,5 +1,6 @@
 /* The datapath's entry points in the kernel. They only watch: every frame goes on as it came. */
 #include "commands.h"
+#include "iwarp.h"
 #include "observe.h"
 
 #include <linux/pkt_cls.h>
@@ -89,10 +90,14 @@ SEC("xdp.frags")
 int rocetop_xdp(struct xdp_md *xdp) {
     struct packet packet = blank_packet(make_point(xdp->ingress_ifindex, 0));
     enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
+    if (unlikely(verdict == VERDICT_TCP_UNREAD))
+        verdict = peek(COPY_FROM_XDP, xdp, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_xdp(xdp, &packet);
     for (int depth = 0; depth < MAX_TUNNELS && unlikely(verdict == VERDICT_TUNNEL); depth++)
         verdict = parse_xdp_tunnel(xdp, &packet);
+    if (unlikely(verdict == VERDICT_TCP) && hand_over(&packet))
+        bpf_tail_call(xdp, &xdp_for_iwarp, 0);
     if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && xdp_exception(xdp, &packet, verdict)))
         account(&packet);
     return XDP_PASS;
@@ -102,10 +107,14 @@ int rocetop_xdp(struct xdp_md *xdp) {
 INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
     struct packet packet = blank_skb_packet(skb, make_point(skb->ifindex, egress));
     enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
+    if (unlikely(verdict == VERDICT_TCP_UNREAD))
+        verdict = peek(COPY_FROM_SKB, skb, &packet);
     if (unlikely(needs_reparse(verdict)))
         verdict = reparse_skb(skb, &packet);
     for (int depth = 0; depth < MAX_TUNNELS && unlikely(verdict == VERDICT_TUNNEL); depth++)
         verdict = parse_skb_tunnel(skb, &packet);
+    if (unlikely(verdict == VERDICT_TCP) && hand_over(&packet))
+        bpf_tail_call(skb, &tc_for_iwarp, 0);
     if (verdict == VERDICT_RDMA || (unlikely(verdict != VERDICT_OTHER) && skb_exception(skb, &packet, verdict)))
         account(&packet);
     return TC_ACT_UNSPEC;

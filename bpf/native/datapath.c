@@ -1,10 +1,37 @@
 /* The datapath's entry points in user space. */
 #include "commands.h"
+#include "iwarp/connections.h"
 #include "observe.h"
 #include "sample.h"
 
 INLINE enum verdict parse_inside(const struct frame *frame, __u32 offset, __be16 type, struct packet *packet) {
     return parse_from(frame, offset, type, packet);
+}
+
+static __attribute__((noinline)) void observe_segment(const struct frame *frame, const struct packet *packet) {
+    struct segment segment = {.packet = *packet};
+    struct iwarp_flow spare;
+    const __u32 length = admit_segment(frame, &segment, &spare) ? segment.end - segment.seq : 0;
+    if (!segment.slot)
+        return;
+    const __u32 offset = lesser(segment.offset, frame->size);
+    native_segment_arrived(current->reorder, &(struct native_segment){.data = frame->data + offset,
+                                                                      .captured = lesser(frame->size - offset, length),
+                                                                      .length = length,
+                                                                      .slot = segment.slot,
+                                                                      .seq = segment.seq,
+                                                                      .ack = segment.ack,
+                                                                      .acknowledges = segment.flags & TCP_ACK});
+}
+
+void native_walk(struct native_maps *maps, const struct native_segment *input) {
+    current = maps;
+    const struct frame frame = {input->data, input->captured};
+    struct segment segment = {
+        .slot = input->slot, .seq = input->seq, .end = input->seq + input->length, .overdue = input->overdue};
+    while (!walk_on(&frame, &segment)) {
+    }
+    end_walk(&segment);
 }
 
 void native_observe(struct native_maps *maps, const struct native_frame *input) {
@@ -14,7 +41,9 @@ void native_observe(struct native_maps *maps, const struct native_frame *input) 
     enum verdict verdict = parse_ethertype(&frame, 0, be16(input->ethertype), &packet);
     for (int depth = 0; depth < MAX_TUNNELS && verdict == VERDICT_TUNNEL; depth++)
         verdict = parse_tunnel(&frame, &packet);
-    if (verdict == VERDICT_RDMA || triage(&frame, &packet, verdict))
+    if (verdict == VERDICT_TCP)
+        observe_segment(&frame, &packet);
+    else if (verdict == VERDICT_RDMA || triage(&frame, &packet, verdict))
         account(&packet);
 }
 

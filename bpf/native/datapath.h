@@ -13,6 +13,28 @@ void *native_map_find(struct native_map *map, const void *key);
 bool native_map_put(struct native_map *map, const void *key, const void *value, bool replace);
 void native_map_erase(struct native_map *map, const void *key);
 
+/* A TCP segment of an iWARP flow, which has been counted but not walked through. */
+struct native_segment {
+    const __u8 *data;
+    __u32 captured; /* of `length` */
+    __u32 length;
+    __u32 slot;
+    __u32 seq;
+    __u32 ack;
+    bool acknowledges;
+    bool overdue; /* it waited for bytes that never came */
+};
+
+/* The caller implements this too, and gives each segment to native_walk() when its turn comes. */
+struct native_reorder;
+void native_segment_arrived(struct native_reorder *reorder, const struct native_segment *segment);
+
+/* Is shown each BTH with the rest of its frame, and the headers of each FPDU as it ends. */
+struct native_witness {
+    void (*on_bth)(struct native_witness *witness, const __u8 *bytes, __u32 size);
+    void (*on_fpdu)(struct native_witness *witness, const __u8 *bytes, __u32 size);
+};
+
 struct native_maps {
     struct dimensions dimensions;
     __u64 now; /* in nanoseconds, which are also the ticks */
@@ -35,6 +57,10 @@ struct native_maps {
     struct native_map *handshakes;
     struct native_map *refusals;
     struct native_map *pauses;
+    struct native_map *streams;
+
+    struct native_reorder *reorder;
+    struct native_witness *witness; /* may be null */
 };
 
 struct native_frame {
@@ -57,6 +83,7 @@ struct native_sample {
 bool native_read_sample(struct native_maps *maps, const struct native_frame *frame, struct native_sample *sample);
 
 void native_observe(struct native_maps *maps, const struct native_frame *frame);
+void native_walk(struct native_maps *maps, const struct native_segment *segment);
 __u32 native_run_command(struct native_maps *maps);
 
 #ifdef __cplusplus

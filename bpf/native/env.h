@@ -63,3 +63,31 @@ INLINE const void *frame_bytes(const struct frame *frame, __u32 offset, void *sp
     (void)spare;
     return offset + size <= frame->size ? frame->data + offset : NULL;
 }
+
+INLINE const __u8 *frame_byte(const struct frame *frame, __u32 offset, __u8 *spare) {
+    return frame_bytes(frame, offset, spare, 1);
+}
+
+INLINE bool frame_copy(const struct frame *frame, __u32 offset, void *to, __u32 size) {
+    if (offset > frame->size || size > frame->size - offset)
+        return false;
+    __builtin_memcpy(to, frame->data + offset, size);
+    return true;
+}
+
+INLINE __u32 frame_size(const struct frame *frame) {
+    return frame->size;
+}
+
+#define FPDUS_PER_FRAME (~0U)
+#define RDMAP_BYTES_KEPT (current->witness ? FPDU_HEADERS_END - FPDU_UNTAGGED_END : RDMAP_BYTES_NEEDED)
+
+INLINE void show_bth(const struct frame *frame, __u32 offset) {
+    if (current->witness)
+        current->witness->on_bth(current->witness, frame->data + offset, frame->size - offset);
+}
+
+INLINE void show_fpdu(const __u8 *header, __u32 size) {
+    if (current->witness)
+        current->witness->on_fpdu(current->witness, header, size);
+}

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <rocetop/iwarp.h>
 #include <rocetop/key.h>
 #include <rocetop/psn.h>
 #include <rocetop/rtt_buckets.h>
@@ -39,10 +40,13 @@ enum operation { OPERATION_SEND, OPERATION_WRITE, OPERATION_READ, OPERATION_ATOM
 /* The first four are the AETH's own codes. */
 enum nak_code { NAK_SEQUENCE, NAK_INVALID_REQUEST, NAK_REMOTE_ACCESS, NAK_REMOTE_OPERATION, NAK_OTHER, NAK_CODES };
 
-enum paired_by { PAIRED_BY_NONE, PAIRED_BY_CM, PAIRED_BY_PSN, PAIRED_BY_DETH, PAIRED_BY_HOST };
+enum paired_by { PAIRED_BY_NONE, PAIRED_BY_CM, PAIRED_BY_PSN, PAIRED_BY_DETH, PAIRED_BY_HOST, PAIRED_BY_TCP };
 enum flow_role { ROLE_UNKNOWN, ROLE_CLIENT, ROLE_SERVER };
 
-/* Nothing but 64-bit words, so that readers can add and subtract them as an array. */
+/*
+ * Nothing but 64-bit words, so that readers can add and subtract them as an array. The second member of each union is
+ * iWARP's, in a flow's record only: a Session has those apart, and zeros here.
+ */
 struct flow_counters {
     __u64 packets;
     __u64 bytes;
@@ -52,10 +56,16 @@ struct flow_counters {
     __u64 psn_gaps;
     __u64 late_packets;
     __u64 ce_packets;
-    __u64 port_changes;
+    union {
+        __u64 port_changes;
+        __u64 unframed_bytes;
+    };
     /* The rest rise at the pace of round trips and timers, not of packets. */
     __u64 ack_timeouts;
-    __u64 naks[NAK_CODES];
+    union {
+        __u64 naks[NAK_CODES];
+        struct iwarp_counters iwarp;
+    };
     __u64 rnr_naks;
     __u64 cnps;
 };
@@ -156,9 +166,14 @@ struct flow {
 
     struct exchange exchange;
 
-    struct psn_window requests;
-    struct psn_window responses;
-    struct read_history reads;
+    union {
+        struct {
+            struct psn_window requests;
+            struct psn_window responses;
+            struct read_history reads;
+        };
+        struct iwarp_flow iwarp;
+    };
     __u32 resend_next;
     __u8 repeats;           /* ACK timeouts in a row that went back to resend_from */
     __u8 nak_pending;       /* set by the reverse direction */

@@ -3,7 +3,7 @@
 
 #include <rocetop/base.h>
 
-enum flow_protocol { PROTOCOL_NONE, PROTOCOL_ROCEV1, PROTOCOL_ROCEV2, PROTOCOL_ROCEV2_IPSEC };
+enum flow_protocol { PROTOCOL_NONE, PROTOCOL_ROCEV1, PROTOCOL_ROCEV2, PROTOCOL_ROCEV2_IPSEC, PROTOCOL_IWARP };
 
 /* The top three bits of a BTH opcode, plus one so that zero can mean "not known". */
 enum transport_service { SERVICE_NONE, SERVICE_RC, SERVICE_UC, SERVICE_RD, SERVICE_UD, SERVICE_XRC = 6 };
@@ -20,8 +20,8 @@ enum { VNI_PRESENT = 1 << 24 };
 struct flow_key {
     union address src;
     union address dst;
-    __u32 dst_qp;
-    __u32 src_qp; /* UD only, else 0 */
+    __u32 dst_qp; /* iWARP has its TCP ports for QPs */
+    __u32 src_qp; /* UD and iWARP only, else 0 */
     __u32 vni;    /* VNI_PRESENT | VNI, or 0 */
     __u16 vlan;   /* the inner tag's VID; 0 for untagged and priority-tagged frames */
     __u8 protocol;

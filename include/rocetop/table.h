@@ -78,7 +78,7 @@ struct handshake {
 
 enum { REFUSALS = 1024 };
 
-/* CM rejections. The key runs from client to server, with the service port for dst_qp. */
+/* CM and MPA rejections. The key runs from client to server, with the service port for dst_qp. */
 struct refusal {
     __u64 count;
     __u64 last_seen; /* in nanoseconds */
@@ -168,6 +168,7 @@ struct controls {
     struct mirrors mirrors;
     struct filter filters[2];
     struct filter encrypted_peers[2]; /* whose ESP is RoCE; with MATCH_UDP, port 4791 is ciphertext too */
+    struct tcp_ports tcp_ports;       /* the programs write this too */
 };
 
 /*

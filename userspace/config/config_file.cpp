@@ -110,11 +110,11 @@ Settings parse_config(const std::string &text, const std::string &name) {
     return settings;
 }
 
-std::vector<EncryptedPeers> load_encrypted_peers(const std::filesystem::path &path, void (*warn)(std::string_view)) {
+Settings load_config_or_warn(const std::filesystem::path &path, void (*warn)(std::string_view)) {
     try {
-        return load_config(path).encrypted_peers;
+        return load_config(path);
     } catch (const Error &error) {
-        warn(fmt::format("warning: no peers are taken as encrypted: {}", error.what()));
+        warn(fmt::format("warning: no peers are taken as encrypted, and no ports as iWARP: {}", error.what()));
         return {};
     }
 }

@@ -20,7 +20,7 @@ inline Settings load_config(const std::filesystem::path &path) {
     return parse_config(read_config(path), path);
 }
 
-// The one setting that says how to read packets, and so holds with no daemon too. A bad file is only a warning.
-std::vector<EncryptedPeers> load_encrypted_peers(const std::filesystem::path &path, void (*warn)(std::string_view));
+// For the settings that say how to read packets, and so hold with no daemon too. A bad file is only a warning.
+Settings load_config_or_warn(const std::filesystem::path &path, void (*warn)(std::string_view));
 
 } // namespace rocetop

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "config/sflow_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -76,9 +76,21 @@ SettingValue encrypted_peers_text(const Settings &settings) {
     return text.empty() ? "none" : text;
 }
 
+bool parse_iwarp_ports(Settings &settings, std::string_view text) {
+    constexpr std::size_t most_ports = 64;
+    std::string list(lower_case(text) == "none" ? "" : text);
+    std::ranges::replace(list, ',', ' ');
+    settings.iwarp_ports.clear();
+    std::istringstream words(list);
+    for (std::string word; words >> word;)
+        if (!parse_in_range(settings.iwarp_ports.emplace_back(), word, 1, UINT16_MAX))
+            return false;
+    return settings.iwarp_ports.size() <= most_ports;
+}
+
 using S = const Settings &;
 
-constexpr std::array<Setting, 11> settings_table = {{
+constexpr std::array<Setting, 12> settings_table = {{
     {"mode", "bidir or single",
      [](Settings &s, std::string_view text) {
          return parse_word(s.policy.mode, text, {{"bidir", Mode::bidir}, {"single", Mode::single}});
@@ -116,6 +128,10 @@ constexpr std::array<Setting, 11> settings_table = {{
      },
      [](S s) -> SettingValue { return s.report_file.empty() ? "none" : s.report_file; }},
     {"encrypted-peers", "none, or up to 64 of [NAME=]IP[/LEN],IP[/LEN]", parse_encrypted_peers, encrypted_peers_text},
+    {"iwarp-ports", "none, or up to 64 TCP ports with commas between", parse_iwarp_ports,
+     [](S s) -> SettingValue {
+         return s.iwarp_ports.empty() ? "none" : fmt::to_string(fmt::join(s.iwarp_ports, ","));
+     }},
     {"sflow-listen", "IP:PORT, [IPv6]:PORT, or none", parse_sflow_listen, sflow_listen_text},
     {"sflow-agents", "none, or up to 1024 of IP[/LEN]", parse_sflow_agents, sflow_agents_text},
 }};

@@ -23,6 +23,7 @@ struct Settings {
     std::vector<EncryptedPeers> encrypted_peers;
     std::optional<SocketAddress> sflow_listen;
     std::vector<Prefix> sflow_agents;
+    std::vector<std::uint16_t> iwarp_ports;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

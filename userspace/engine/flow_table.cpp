@@ -1,6 +1,7 @@
 #include "engine/flow_table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 
@@ -151,6 +152,17 @@ void FlowTable::set_mirrors(std::span<const std::uint32_t> ifindexes, std::chron
         std::atomic_ref(list.interfaces[i]).store(ifindexes[i]);
     std::atomic_ref(list.window_ns).store(static_cast<__u32>(Nanos(window).count()));
     std::atomic_ref(list.count).store(static_cast<__u32>(count));
+}
+
+void FlowTable::set_iwarp_ports(std::span<const std::uint16_t> ports) {
+    std::array<__u32, PORT_WORDS> named{};
+    for (const std::uint16_t port : ports)
+        named[port / 32] |= 1U << port % 32;
+    tcp_ports &shared = memory_.controls->tcp_ports;
+    for (std::size_t word = 0; word < named.size(); word++) {
+        std::atomic_ref(shared.named[word]).store(named[word]);
+        std::atomic_ref(shared.watched[word]).fetch_or(named[word]);
+    }
 }
 
 void FlowTable::pair(Slot slot, std::uint32_t peer_qp) {

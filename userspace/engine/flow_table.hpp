@@ -88,6 +88,8 @@ public:
     void set_filter(std::span<const FilterRule> rules);
     // Of more than FILTER_RULES, the rest are left out.
     void set_encrypted_peers(std::span<const EncryptedPeers> peers);
+    // TCP to or from these is iWARP even if no handshake is seen.
+    void set_iwarp_ports(std::span<const std::uint16_t> ports);
     bool admits(Slot slot);
 
     // On these interfaces, or on EVERY_INTERFACE, the same headers within `window` are one frame delivered twice. Of

@@ -48,10 +48,10 @@ std::vector<bpf_map *> state_maps(const rocetop_bpf &object) {
     return maps;
 }
 
-std::array<bpf_map *, 8> shared_maps(const rocetop_bpf &object) {
+auto shared_maps(const rocetop_bpf &object) {
     const auto &maps = object.maps;
-    return {maps.memos,  maps.handshakes,  maps.refusals,      maps.pauses,
-            maps.strays, maps.not_counted, maps.recent_frames, maps.controls};
+    return std::array{maps.memos,  maps.handshakes, maps.streams,     maps.refusals,
+                      maps.pauses, maps.strays,     maps.not_counted, maps.recent_frames, maps.controls};
 }
 
 bpf_map_info info_of(int map) {

@@ -48,7 +48,10 @@ NativeTable::NativeTable(const dimensions &sizes, std::uint64_t first_serial)
                                                                               .memos = &memos_,
                                                                               .handshakes = &handshakes_,
                                                                               .refusals = &refusals_,
-                                                                              .pauses = &pauses_} {
+                                                                              .pauses = &pauses_,
+                                                                              .streams = &streams_,
+                                                                              .reorder = &reorder_,
+                                                                              .witness = nullptr} {
     pool_.first_serial = pool_.offered = pool_.claimed = pool_.taken = first_serial;
     grow();
 }

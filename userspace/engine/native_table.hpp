@@ -3,6 +3,7 @@
 #include "base/mapping.hpp"
 #include "engine/flow_table.hpp"
 #include "engine/native_map.hpp"
+#include "engine/reorder.hpp"
 
 #include <native/datapath.h>
 
@@ -16,7 +17,13 @@ public:
     // It grows no further than this, but keeps the room that it has.
     void set_limit(std::uint32_t flows) { limit_ = flows; }
 
-    void set_time(Nanos time) { maps_.now = static_cast<__u64>(time.count()); }
+    void set_time(Nanos time) {
+        maps_.now = static_cast<__u64>(time.count());
+        reorder_.follow_clock();
+    }
+    // No frame will come to fill the gaps in TCP streams.
+    void end_input() { reorder_.expire(true); }
+    void set_witness(native_witness *witness) { maps_.witness = witness; }
 
     void observe(const native_frame &frame) {
         if (pool_.offered - pool_.taken < slots_for_one_packet)
@@ -57,8 +64,10 @@ private:
     NativeMap<flow_key, handshake> handshakes_{HANDSHAKES};
     NativeMap<flow_key, refusal> refusals_{REFUSALS};
     NativeMap<std::uint32_t, pauses> pauses_{PAUSE_POINTS};
+    NativeMap<flow_key, iwarp_flow> streams_{STREAMS};
 
     native_maps maps_;
+    native_reorder reorder_{maps_};
 };
 
 } // namespace rocetop

@@ -1,5 +1,7 @@
 #include "findings/examiner.hpp"
 
+#include "findings/iwarp_rules.hpp"
+
 namespace rocetop {
 namespace {
 
@@ -70,6 +72,8 @@ void Examiner::examine(const Sample &sample, const Activity &activity) {
         return;
     }
     examine_session(sample, activity, findings_);
+    if (sample.is_iwarp())
+        examine_iwarp(sample, activity, findings_);
     samples_.push_back(&sample);
     for (const std::size_t way : {to_server, to_client}) {
         const FlowOf of{&sample, way};
@@ -122,10 +126,10 @@ void Examiner::examine(const Refusal &refusal) {
                           .sender = Endpoint{refusal.client, {}},
                           .receiver = Endpoint{refusal.server, {}},
                           .vlan = refusal.vlan},
-                         wording_of_refusal(refusal.reason),
+                         refusal.by_mpa ? mpa_reject_wording : wording_of_refusal(refusal.reason),
                          {{"requests", number(refusal.count)},
                           {"service_port", number(refusal.service_port)},
-                          {"reason", number(refusal.reason)}}});
+                          {"reason", refusal.by_mpa ? Value() : number(refusal.reason)}}});
 }
 
 void Examiner::find_incasts() {

@@ -10,6 +10,8 @@ namespace rocetop {
 namespace {
 
 std::string text_of(const Endpoint &end) {
+    if (end.port)
+        return fmt::format("{} port {}", end.ip.text(), *end.port);
     return end.qp ? fmt::format("{} QP {}", end.ip.text(), *end.qp) : end.ip.text();
 }
 
@@ -51,10 +53,10 @@ std::string expand(const Finding &finding, std::string_view words) {
 } // namespace
 
 std::string_view name_of(FindingKind kind) {
-    constexpr auto names =
-        std::to_array<std::string_view>({"stalled", "remote-error", "pause-storm", "packet-loss", "connection-refused",
-                                         "congestion", "receiver-not-ready", "ce-without-cnp", "latency-outlier",
-                                         "path-imbalance", "dscp-mismatch", "capture-loss", "one-direction-only"});
+    constexpr auto names = std::to_array<std::string_view>(
+        {"stalled", "remote-error", "terminate", "pause-storm", "packet-loss", "connection-refused", "congestion",
+         "receiver-not-ready", "ce-without-cnp", "latency-outlier", "path-imbalance", "dscp-mismatch", "capture-loss", "lost-sync",
+         "one-direction-only"});
     return names.at(static_cast<std::size_t>(kind));
 }
 

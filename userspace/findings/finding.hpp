@@ -14,6 +14,7 @@ namespace rocetop {
 enum class FindingKind : std::uint8_t {
     stalled,
     remote_error,
+    terminate,
     pause_storm,
     packet_loss,
     connection_refused,
@@ -24,6 +25,7 @@ enum class FindingKind : std::uint8_t {
     path_imbalance,
     dscp_mismatch,
     capture_loss,
+    lost_sync,
     one_direction_only,
 };
 

@@ -19,6 +19,10 @@ void add_endpoint(Columns<Worded> &columns, const std::string &role, std::option
                            const auto &end = w.finding.subject.*member;
                            return end ? number(end->qp) : Value();
                        }});
+    columns.push_back({{role + "_port", role, Kind::id}, [member](const Worded &w) {
+                           const auto &end = w.finding.subject.*member;
+                           return end ? number(end->port) : Value();
+                       }});
 }
 
 Columns<AdapterPart> adapter_columns() {

@@ -40,6 +40,10 @@ void fill(FlowSample &flow, const Direction &direction, bool loss_analysed, Scop
     flow.dscp = direction.dscp;
     flow.priority = direction.priority;
     flow.unanswered_resends = direction.unanswered_resends;
+    if (direction.iwarp) {
+        flow.terminate = direction.iwarp->terminate;
+        flow.lost_sync = !direction.iwarp->in_sync && direction.iwarp->counters.sync_losses != 0;
+    }
 }
 
 } // namespace
@@ -48,7 +52,8 @@ Sample sample_of(const Session &session, Scope scope) {
     Sample sample;
     sample.id = session.id;
     sample.created = session.created;
-    sample.ends = {{{session.src_ip, session.src_qp}, {session.dst_ip, std::nullopt}}};
+    sample.ends = {
+        {{session.src_ip, session.src_qp, session.src_port}, {session.dst_ip, std::nullopt, session.dst_port}}};
     if (session.dst_qp != 0)
         sample.ends[to_client].qp = session.dst_qp;
     sample.processes = {{{session.src_owner.pid, FixedText<16>(session.src_owner.name.text())},
@@ -58,7 +63,7 @@ Sample sample_of(const Session &session, Scope scope) {
     sample.vni = session.vni;
     sample.service = session.service;
     sample.state = session.state;
-    sample.loss_analysed = session.loss_analysed && !sample.encrypted;
+    sample.loss_analysed = session.loss_analysed && !sample.encrypted && !sample.is_iwarp();
     if (const auto &sampling = session.sampling)
         sample.hop = {sampling->agent, session.last_seen, sampling->rate, sampling->port_out.value_or(0),
                       sampling->is_agent_view};

@@ -45,12 +45,15 @@ struct FlowSample {
     std::optional<std::uint8_t> dscp;
     std::optional<std::uint8_t> priority;
     std::uint8_t unanswered_resends = 0;
+    std::optional<TerminateCause> terminate;
+    bool lost_sync = false;          // and has not found it again
     nak_code fatal_code = NAK_OTHER; // the commonest of totals.fatal_naks
 };
 
 struct Endpoint {
     Address ip;
     std::optional<std::uint32_t> qp;
+    std::optional<std::uint16_t> port = {}; // iWARP's
 };
 
 // The owner of an end that is on this host. A kernel module has a name and no PID.
@@ -88,6 +91,7 @@ struct Sample {
     std::array<FlowSample, 2> flows;
 
     bool is_agent_view() const { return hop && hop->is_agent_view; }
+    bool is_iwarp() const { return ends[to_server].port.has_value(); }
     bool is_paired() const { return flows[to_server].flow_id != 0 && flows[to_client].flow_id != 0; }
 };
 

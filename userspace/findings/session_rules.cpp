@@ -103,7 +103,7 @@ constexpr std::array<Wording, 4> loss_wordings = {{
 Verdict packet_loss(const Stream &s) {
     const bool sees_naks = s.sample.is_paired() && s.sample.loss_analysed;
     const std::uint64_t events = s.back.sequence_naks + s.out.timeouts;
-    if (is_stalled(s.flow) || (sees_naks ? events == 0 : s.out.resent == 0))
+    if (s.sample.is_iwarp() || is_stalled(s.flow) || (sees_naks ? events == 0 : s.out.resent == 0))
         return {};
 
     // A reader asks again with no NAK. The packets that it lacks are then the responses, which travel the other way.
@@ -164,7 +164,8 @@ Verdict congestion(const Stream &s) {
 }
 
 Verdict ce_without_cnp(const Stream &s) {
-    if (!s.sample.is_paired() || s.sample.encrypted || s.out.ce_packets < least_marks || s.back.cnps != 0)
+    if (!s.sample.is_paired() || s.sample.encrypted || s.sample.is_iwarp() || s.out.ce_packets < least_marks ||
+        s.back.cnps != 0)
         return {};
     return Finding{FindingKind::ce_without_cnp,
                    Severity::warning,

@@ -9,7 +9,7 @@ namespace {
 constexpr unsigned most_retries = 7;
 
 bool is_fatal(const Direction &direction) {
-    return direction.unanswered_resends >= most_retries ||
+    return direction.unanswered_resends >= most_retries || (direction.iwarp && direction.iwarp->terminate) ||
            total_naks(direction.counters) != direction.counters.naks[NAK_SEQUENCE];
 }
 

@@ -31,7 +31,7 @@ void name_owners(Session &session, const HostView &host) {
 
 std::optional<std::uint32_t> better_peer_qp(const flow &record, WallTime created, const HostView &host) {
     const auto service = static_cast<transport_service>(record.service);
-    if (service != SERVICE_RC && service != SERVICE_UC)
+    if ((service != SERVICE_RC && service != SERVICE_UC) || record.key.protocol == PROTOCOL_IWARP)
         return std::nullopt;
     const auto src = std::bit_cast<Address>(record.key.src);
     const auto dst = std::bit_cast<Address>(record.key.dst);

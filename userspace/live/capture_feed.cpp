@@ -24,6 +24,8 @@ void CaptureFeed::advance(Nanos time) {
     // The last step ends with the last frame, so that its rates are not thinned out.
     if (input_.has_frame)
         played_to_ = until;
+    else
+        replay_.table().end_input();
     replay_.advance_to(played_to_);
 }
 

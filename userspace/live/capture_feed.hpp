@@ -26,6 +26,7 @@ public:
     void advance(Nanos time) override;
     Surroundings look(const Query &query, const SurveySink &sink) override;
     LinkList links() override;
+    void set_iwarp_ports(std::span<const std::uint16_t> ports) override { replay_.table().set_iwarp_ports(ports); }
 
 private:
     OpenCapture input_;

@@ -60,6 +60,7 @@ public:
     }
 
     LinkList links() override { return host_.links(tracker_, encrypted_); }
+    void set_iwarp_ports(std::span<const std::uint16_t> ports) override { table_.set_iwarp_ports(ports); }
 
 private:
     void name_encrypted_peers() { table_.set_encrypted_peers(host_.encrypted_peers(encrypted_)); }

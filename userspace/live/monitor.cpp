@@ -127,8 +127,12 @@ void Monitor::index(Snapshot &snapshot) {
             words.append(" ").append(address);
             if (end.qp)
                 append_number(words, " ", *end.qp);
+            if (end.port)
+                append_number(words, " ", *end.port);
         }
         words.append(" ").append(lower_case(name_of(sample.service)));
+        if (sample.is_iwarp())
+            words.append(" iwarp");
         for (const Process &process : sample.processes) {
             if (process.pid != 0)
                 append_number(words, " pid", process.pid);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <utility>
 
 namespace rocetop {
 namespace {
@@ -35,6 +36,10 @@ void describe_direction(Direction &direction, const flow &record, bool paired, c
             ((point & POINT_EGRESS) != 0 ? direction.interface_out : direction.interface_in) =
                 viewpoint.name_interface(point_ifindex(point));
 
+    if (record.key.protocol == PROTOCOL_IWARP) {
+        direction.iwarp = describe_iwarp(record.iwarp);
+        return;
+    }
     if ((record.flags & FLOW_RESENDING) != 0 && (!paired || psn_ahead(record.resend_from, record.exchange.acked) > 0))
         direction.unanswered_resends = record.repeats;
     if (paired && record.counters.psn_gaps != 0)
@@ -49,6 +54,10 @@ void describe_endpoints(Session &session, const flow &record, bool is_client) {
     session.dst_ip = std::bit_cast<Address>(is_client ? key.dst : key.src);
     session.src_qp = unless_zero(is_client ? known.peer_qp : key.dst_qp);
     session.dst_qp = is_client ? key.dst_qp : known.peer_qp;
+    if (key.protocol == PROTOCOL_IWARP) {
+        session.src_port = std::exchange(session.src_qp, std::nullopt);
+        session.dst_port = std::exchange(session.dst_qp, 0);
+    }
     session.vlan = unless_zero(key.vlan);
     if (key.vni != 0)
         session.vni = key.vni & ~__u32{VNI_PRESENT};
@@ -56,7 +65,27 @@ void describe_endpoints(Session &session, const flow &record, bool is_client) {
     session.paired_by = static_cast<paired_by>(known.paired_by);
 }
 
+// The Reply has the last word on the revision. Either side can ask for CRCs, so only both can rule them out.
+void describe_handshake(Session &session, const FlowTable &table, const SessionSlots &slots) {
+    unsigned without_crc = 0;
+    for (const Slot slot : slots) {
+        if (slot == 0 || table.at(slot).iwarp.revision == 0)
+            continue;
+        session.mpa_revision = table.at(slot).iwarp.revision;
+        if ((table.at(slot).iwarp.mpa_flags & MPA_WANTS_CRC) != 0)
+            session.mpa_crc = true;
+        else if (++without_crc == slots.size())
+            session.mpa_crc = false;
+    }
+}
+
 } // namespace
+
+void set_counters(Direction &direction, const flow_counters &counters) {
+    direction.counters = counters;
+    if (direction.iwarp)
+        take_iwarp_counters(direction.counters, *direction.iwarp);
+}
 
 InterfaceName numbered_interface(std::uint32_t ifindex) {
     std::array<char, sizeof("if4294967295")> name = {'i', 'f'};
@@ -77,7 +106,10 @@ Session describe(const FlowTable &table, const SessionSlots &slots, const Viewpo
     session.id = leader.serial + 1;
     session.state = is_closed(table, slots) ? SessionState::closed : SessionState::active;
     describe_endpoints(session, leader, client != 0);
-    if ((!paired && session.paired_by == PAIRED_BY_DETH) || (leader.flags & FLOW_SINGLE) != 0)
+    if (session.protocol == PROTOCOL_IWARP)
+        describe_handshake(session, table, slots);
+    if ((!paired && (session.paired_by == PAIRED_BY_DETH || session.paired_by == PAIRED_BY_TCP)) ||
+        (leader.flags & FLOW_SINGLE) != 0)
         session.paired_by = PAIRED_BY_NONE;
 
     Nanos created = Nanos::max();

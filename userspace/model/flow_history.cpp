@@ -104,6 +104,8 @@ void FlowHistory::expand(const Compact &interval, Direction &direction) {
         .cnps = whole(interval.cnps),
         .timing = {whole(interval.samples), interval.min, interval.mean, interval.p50, interval.p99, interval.max,
                    std::isnan(interval.max_wait) ? std::nullopt : std::optional<double>(interval.max_wait)}};
+    if (direction.iwarp) // its record has other counters there
+        direction.interval.naks = 0;
     if (interval.seconds > 0) {
         direction.read_rate = double{interval.read_bytes} / interval.seconds;
         direction.send_write_rate = double{interval.send_write_bytes} / interval.seconds;

@@ -5,6 +5,7 @@
 #include "base/address.hpp"
 #include "base/time.hpp"
 #include "host/owner.hpp"
+#include "model/iwarp.hpp"
 
 #include <rocetop/flow.h>
 
@@ -57,6 +58,8 @@ struct Direction {
     std::uint8_t unanswered_resends = 0;
     // Recent PSNs that the receiver acknowledged though they were never seen here.
     std::uint16_t unseen_acknowledged = 0;
+
+    std::optional<IwarpDirection> iwarp;
 };
 
 // Where the figures of an estimated flow come from.
@@ -90,6 +93,12 @@ struct Session {
     std::optional<std::uint32_t> vni;
     std::optional<std::uint16_t> service_port;
     std::optional<std::uint16_t> path_mtu;
+
+    // iWARP has TCP ports, and no QPs on the wire.
+    std::optional<std::uint16_t> src_port;
+    std::optional<std::uint16_t> dst_port;
+    std::optional<std::uint8_t> mpa_revision;
+    std::optional<bool> mpa_crc;
 
     // Of the ends that are on this host.
     Owner src_owner;

@@ -43,7 +43,7 @@ struct PauseCount {
     std::uint64_t quanta = 0;
 };
 
-// Connection requests that a server's CM rejected.
+// Connection requests that a server's CM or MPA rejected.
 struct Refusal {
     Address client;
     Address server;
@@ -52,6 +52,7 @@ struct Refusal {
     std::uint16_t reason = 0; // of the latest, as CM numbers it
     std::uint64_t count = 0;
     WallTime last_seen;
+    bool by_mpa = false; // which gives no reason
 };
 
 struct Overview {

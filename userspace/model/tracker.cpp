@@ -92,7 +92,7 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
         const Timing timing = past.end_interval(table_.at(slot), reading, elapsed);
         if (record) {
             Direction &direction = side == 0 ? record->session.s2d : *record->session.d2s;
-            direction.counters = reading.changes;
+            set_counters(direction, reading.changes);
             direction.timing = timing;
             past.show_interval(direction, table_.at(slot), reading, elapsed);
         }

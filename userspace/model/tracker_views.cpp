@@ -29,7 +29,7 @@ std::vector<Refusal> list_refusals(const FlowTable &table, const Viewpoint &view
     for (const auto &[key, refused] : table.read_refusals())
         list.push_back({std::bit_cast<Address>(key.src), std::bit_cast<Address>(key.dst), unless_zero(key.vlan),
                         unless_zero(static_cast<std::uint16_t>(key.dst_qp)), static_cast<std::uint16_t>(refused.reason),
-                        refused.count, view.wall(Nanos(refused.last_seen))});
+                        refused.count, view.wall(Nanos(refused.last_seen)), key.protocol == PROTOCOL_IWARP});
     return list;
 }
 
@@ -89,7 +89,7 @@ Session Tracker::show(const SessionSlots &slots, const Viewpoint &view) {
         Direction &direction = slot == slots[0] ? session.s2d : *session.d2s;
         const Reading reading = read(slot);
         const FlowHistory &past = history(slot);
-        direction.counters = reading.totals.counters;
+        set_counters(direction, reading.totals.counters);
         direction.timing = past.lifetime_timing(table_.at(slot), reading);
         past.show_interval(direction, table_.at(slot), reading, elapsed);
     }

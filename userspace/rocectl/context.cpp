@@ -46,10 +46,11 @@ private:
 };
 
 std::unique_ptr<Source> read_to_end(Capture &capture, const Context &context) {
+    const Settings settings = load_config_or_warn(context.places.config_file(), tell);
     Progress progress(capture);
     return std::make_unique<CaptureSource>(
         capture, context.mode.value_or(Mode::bidir), [&] { progress.update(); },
-        load_encrypted_peers(context.places.config_file(), tell),
+        settings.encrypted_peers, settings.iwarp_ports,
         context.duplicate_window ? std::chrono::microseconds(*context.duplicate_window) : Policy().duplicate_window);
 }
 
@@ -60,6 +61,13 @@ void tell(std::string_view message) {
     std::cerr << "rocectl: " << printable(message) << '\n';
 }
 
+void Context::report_damage(const Capture &file) {
+    if (const auto &damage = file.damage()) {
+        tell((damage->cut_short ? "warning: " : "") + damage->message);
+        exit_code = damage->cut_short ? 0 : 1;
+    }
+}
+
 std::unique_ptr<Source> Context::open_source() {
     if (!capture) {
         if (mode)
@@ -68,10 +76,7 @@ std::unique_ptr<Source> Context::open_source() {
     }
     Capture file(*capture);
     std::unique_ptr<Source> source = read_to_end(file, *this);
-    if (const auto &damage = file.damage()) {
-        tell((damage->cut_short ? "warning: " : "") + damage->message);
-        exit_code = damage->cut_short ? 0 : 1;
-    }
+    report_damage(file);
     if (const auto missed = source->overview().statistics.not_counted; missed.packets[NOT_COUNTED_TRUNCATED] != 0)
         tell(fmt::format("warning: {} packets end before their transport headers do and are not counted; capture "
                          "with a snap length of 128 or more, or 256 for tunnels",

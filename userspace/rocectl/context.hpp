@@ -11,6 +11,8 @@
 
 namespace rocetop {
 
+class Capture;
+
 struct Context {
     std::optional<std::string> capture;
     Format format = Format::table;
@@ -24,6 +26,8 @@ struct Context {
 
     // The capture, read to its end, or else the daemon.
     std::unique_ptr<Source> open_source();
+    // Says so, and sets the exit code, if the capture could not be read to its end.
+    void report_damage(const Capture &file);
     // For a command that has no meaning for a capture.
     void require_live(std::string_view command) const;
 

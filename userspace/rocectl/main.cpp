@@ -2,6 +2,7 @@
 #include "cli/command_line.hpp"
 #include "config/config_edit.hpp"
 #include "rocectl/commands.hpp"
+#include "rocectl/decode_command.hpp"
 #include "rocectl/host_commands.hpp"
 
 #include <iostream>
@@ -95,6 +96,13 @@ void add_doctor(CLI::App &app, Context &context) {
     doctor.add_option("IFACE", options.interfaces, "By default, those that are attached or carry an RDMA port");
     doctor.add_option("--interval", options.interval, "Watch the ports' counters for this long; 1 by default")
         ->type_name("SECONDS");
+}
+
+void add_decode(CLI::App &app, Context &context) {
+    CLI::App &decode = *app.add_subcommand("decode", "Print header fields of a capture, as tshark -T fields does");
+    auto &options = with_options<DecodeOptions>(decode, [&](const DecodeOptions &o) { run_decode(context, o); });
+    decode.add_option("-e,--field", options.fields, "A field to print, by Wireshark's name")->type_name("FIELD");
+    decode.add_flag("--list", options.list, "Name all fields");
 }
 
 void add_local(CLI::App &command, LinksOptions &options) {
@@ -192,6 +200,7 @@ int rocectl(int argc, char **argv) {
     add_table_commands(app, context);
     add_diagnose(app, context);
     add_doctor(app, context);
+    add_decode(app, context);
     add_host_commands(app, context);
     add_config_commands(app, context);
     if (!parse_command_line(app, argc, argv))

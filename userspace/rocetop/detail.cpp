@@ -156,7 +156,7 @@ void introduce(Canvas &canvas, const Session &session, bool gone) {
         title.put("  ").put(" This session has ended ", Style::alert);
 
     constexpr auto in_title =
-        std::to_array<std::string_view>({"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "vlan", "vni"});
+        std::to_array<std::string_view>({"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "src_port", "dst_port", "vlan", "vni"});
     Pen pen = canvas.line();
     for (const Column<Session> &column : identity_columns()) {
         const Value value = column.value(session);
@@ -196,8 +196,10 @@ Canvas DetailPane::draw_all(int width, int height) const {
     const std::array panels = {
         round_trips(focus_->detail, size),
         throughput(focus_->history, size),
-        figures(session, "Loss", {"retransmitted", "psn_gaps", "late", "ack_timeouts", "naks_by_code", "rnr"},
-                Style::warning, size.width),
+        session.protocol == PROTOCOL_IWARP
+            ? figures(session, "Stream", {"retransmitted", "psn_gaps", "late", "iwarp."}, Style::plain, size.width)
+            : figures(session, "Loss", {"retransmitted", "psn_gaps", "late", "ack_timeouts", "naks_by_code", "rnr"},
+                      Style::warning, size.width),
         operations(session, size.width),
         figures(session, "Path", {"ce_", "cnps", "dscp", "priority", "udp_", "interface_"}, Style::plain, size.width),
         figures(session, "Volume", {"packets", "bytes", "send_bytes", "write_bytes", "read_bytes"}, Style::plain,

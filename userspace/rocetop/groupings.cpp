@@ -79,6 +79,11 @@ LineColumn queue_pair(std::string name, std::size_t side) {
     return {{{std::move(name), "QP", Kind::id}, [side](L l) { return number(l.sample().ends[side].qp); }}};
 }
 
+LineColumn tcp_port(std::string name, std::size_t side) {
+    const auto value = [side](L l) { return number(l.sample().ends[side].port); };
+    return {{{std::move(name), "TCP", Kind::id}, value}, 0, Unit::none, Style::plain, nullptr, true};
+}
+
 // Of the end that the line is named after or, if that one is not local, of the other.
 const Process &process_at(L line) {
     const auto &processes = line.sample().processes;
@@ -108,12 +113,16 @@ LineColumns columns_of_sessions() {
     return with_figures({
         address("src_ip", "Client", to_server),
         queue_pair("src_qp", to_server),
+        tcp_port("src_port", to_server),
         address("dst_ip", "Server", to_client),
         queue_pair("dst_qp", to_client),
+        tcp_port("dst_port", to_client),
         pid(8),
         command(4),
         agent(),
-        {{{"service", "Svc", Kind::label}, [](L l) { return text(name_of(l.sample().service)); }}, 6},
+        {{{"service", "Svc", Kind::label},
+          [](L l) { return text(l.sample().is_iwarp() ? "iWARP" : name_of(l.sample().service)); }},
+         6},
         {{{"vlan", "VLAN", Kind::id}, [](L l) { return number(l.sample().vlan); }}, 13},
         {{{"vni", "VNI", Kind::id}, [](L l) { return number(l.sample().vni); }}, 16},
         {{{"udp_src_port", "Port", Kind::id}, [](L l) { return number(l.sample().flows[to_server].udp_src_port); }},

@@ -87,11 +87,12 @@ void settle_arrangement(Arrangement &arrangement, std::string_view group) {
             fmt::format("there is no column '{}'; choose from {}", arrangement.sort, fmt::join(names, ", ")));
 }
 
-std::unique_ptr<Feed> open_feed(const Options &options) {
-    const auto encrypted = [] {
-        return load_encrypted_peers(Places::from_environment().config_file(), [](std::string_view warning) {
+std::unique_ptr<Feed> open_feed(const Options &options, Settings &settings) {
+    const auto encrypted = [&] {
+        settings = load_config_or_warn(Places::from_environment().config_file(), [](std::string_view warning) {
             fmt::print(stderr, "rocetop: {}\n", printable(warning));
         });
+        return settings.encrypted_peers;
     };
     if (options.capture)
         return open_capture_feed(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir, encrypted());
@@ -122,7 +123,9 @@ int rocetop(int argc, char **argv) {
     std::optional<Signals> signals;
     if (!options.capture)
         signals.emplace();
-    std::unique_ptr<Feed> feed = open_feed(options);
+    Settings settings;
+    std::unique_ptr<Feed> feed = open_feed(options, settings);
+    feed->set_iwarp_ports(settings.iwarp_ports);
     const bool batch = options.batch || view.frames || ::isatty(STDOUT_FILENO) == 0;
     return (batch ? run_batch : run_interactive)(std::move(feed), view, signals ? *signals : signals.emplace());
 }

@@ -29,16 +29,18 @@ Session with_lifetime_rates(Session session) {
 } // namespace
 
 CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress,
-                             std::vector<EncryptedPeers> encrypted, std::chrono::microseconds duplicate_window)
+                             std::vector<EncryptedPeers> encrypted, std::span<const std::uint16_t> iwarp_ports, std::chrono::microseconds duplicate_window)
     : encrypted_(std::move(encrypted)),
       replay_({.mode = mode, .duplicate_window = duplicate_window},
               {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
     replay_.set_encrypted_peers(encrypted_);
+    replay_.table().set_iwarp_ports(iwarp_ports);
     for (CapturedFrame frame; capture.next(frame);) {
         replay_.feed(frame);
         if (capture.frames_read() % frames_between_progress == 0 && on_progress)
             on_progress();
     }
+    replay_.table().end_input();
 }
 
 void CaptureSource::for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) {

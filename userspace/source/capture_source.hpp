@@ -12,7 +12,7 @@ class CaptureSource final : public Source {
 public:
     // `on_progress` is called every few thousand frames.
     CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {},
-                  std::vector<EncryptedPeers> encrypted = {},
+                  std::vector<EncryptedPeers> encrypted = {}, std::span<const std::uint16_t> iwarp_ports = {},
                   std::chrono::microseconds duplicate_window = Policy().duplicate_window);
 
     Overview overview() override { return replay_.tracker().overview(); }

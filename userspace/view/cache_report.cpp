@@ -21,14 +21,19 @@ bool has_estimates(const CacheReport &report) {
 
 // State, VLAN, VNI and owners take room only when they have something to say.
 Band identity_band(const CacheReport &report) {
-    std::vector<std::string_view> names = {"created", "service", "src_ip", "src_qp", "dst_ip", "dst_qp"};
+    std::vector<std::string_view> names = {"created",  "service", "src_ip", "src_qp",
+                                           "src_port", "dst_ip",  "dst_qp", "dst_port"};
+    const auto iwarp = std::ranges::count(report.sessions, PROTOCOL_IWARP, &Session::protocol);
+    std::erase_if(names, [&](std::string_view name) {
+        return iwarp == 0 ? name.ends_with("_port") : iwarp == std::ssize(report.sessions) && name.ends_with("_qp");
+    });
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.vlan.has_value(); }))
         names.emplace_back("vlan");
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.vni.has_value(); }))
         names.emplace_back("vni");
     if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.state != SessionState::active; }))
         names.emplace_back("state");
-    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.protocol == PROTOCOL_ROCEV2_IPSEC; }))
+    if (std::ranges::any_of(report.sessions, [](const Session &s) { return s.protocol >= PROTOCOL_ROCEV2_IPSEC; }))
         names.emplace_back("protocol");
     if (has_estimates(report))
         names.insert(names.end(), {"agent", "switch_port_in", "switch_port_out", "samples"});

@@ -12,6 +12,8 @@ constexpr std::size_t local = 0;
 constexpr std::size_t remote = 1;
 
 std::string_view type_of(flow_protocol protocol) {
+    if (protocol == PROTOCOL_IWARP)
+        return "IWARP";
     return protocol == PROTOCOL_ROCEV1 ? "ROCE V1" : protocol == PROTOCOL_ROCEV2 ? "ROCE V2" : "ENCRYPTED ROCE V2";
 }
 
@@ -35,7 +37,8 @@ struct Definitions {
 
     void add_loss(const std::string &name, const std::string &short_name, const std::string &heading,
                   const std::function<Count(L)> &count) {
-        add_clear(name, short_name, heading, [count](L l) { return l.loss_analysed ? count(l) : Count(); });
+        add_clear(name, short_name, heading,
+                  [count](L l) { return l.loss_analysed && l.protocol != PROTOCOL_IWARP ? count(l) : Count(); });
     }
 };
 

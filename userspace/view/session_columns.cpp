@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "model/counters.hpp"
 #include "view/host_columns.hpp"
+#include "view/iwarp_columns.hpp"
 
 #include <fmt/core.h>
 
@@ -18,9 +19,9 @@ Value word(const std::array<std::string_view, count> &words, std::size_t index) 
     return index < count ? text(words[index]) : Value();
 }
 
-constexpr std::array<std::string_view, 4> protocols = {"", "rocev1", "rocev2", "rocev2-ipsec"};
+constexpr std::array<std::string_view, 5> protocols = {"", "rocev1", "rocev2", "rocev2-ipsec", "iwarp"};
 constexpr std::array<std::string_view, 3> states = {"active", "closed", "aged"};
-constexpr std::array<std::string_view, 5> pairings = {"", "cm", "psn", "deth", "host"};
+constexpr std::array<std::string_view, 6> pairings = {"", "cm", "psn", "deth", "host", "tcp"};
 constexpr std::array<std::string_view, 5> reasons = {"interval", "closed", "aged", "cleared", "shutdown"};
 constexpr std::array<std::string_view, OPERATIONS> operations = {"send", "write", "read", "atomic"};
 constexpr std::array<std::string_view, NAK_CODES> nak_codes = {"sequence", "invalid_request", "remote_access",
@@ -215,10 +216,14 @@ static Columns<Session> make_identity_columns() {
         {{"src_qp", "Src QP", Kind::id}, [](S s) { return number(s.src_qp); }},
         {{"dst_ip", "Dst IP", Kind::label}, [](S s) { return Value(s.dst_ip); }},
         {{"dst_qp", "Dst QP", Kind::id}, [](S s) { return s.dst_qp != 0 ? number(s.dst_qp) : Value(); }},
+        {{"src_port", "Src port", Kind::id}, [](S s) { return number(s.src_port); }},
+        {{"dst_port", "Dst port", Kind::id}, [](S s) { return number(s.dst_port); }},
         {{"vlan", "VLAN", Kind::id}, [](S s) { return number(s.vlan); }},
         {{"vni", "VNI", Kind::id}, [](S s) { return number(s.vni); }},
         {{"service_port", "Service port", Kind::id}, [](S s) { return number(s.service_port); }},
         {{"path_mtu", "MTU", Kind::id}, [](S s) { return number(s.path_mtu); }},
+        {{"mpa_revision", "MPA revision", Kind::id}, [](S s) { return number(s.mpa_revision); }},
+        {{"mpa_crc", "MPA CRC", Kind::label}, [](S s) { return on_or_off(s.mpa_crc); }},
     };
     add_part(
         columns, owner_columns(), [](S s) { return &s.src_owner; }, "src_", "Src ");
@@ -236,10 +241,12 @@ const Columns<Session> &identity_columns() {
 const Columns<Side> &direction_columns() {
     static const Columns<Side> columns = [] {
         Columns<Side> all;
-        for (const Columns<Side> &part : {volume_columns(), loss_columns(), path_columns(), time_columns()})
+        for (const Columns<Side> &part :
+             {volume_columns(), loss_columns(), path_columns(), time_columns(), iwarp_columns()})
             all.insert(all.end(), part.begin(), part.end());
         std::ranges::for_each(all, hide_if_encrypted);
         std::ranges::for_each(all, hide_if_estimated);
+        std::ranges::for_each(all, hide_if_iwarp);
         return all;
     }();
     return columns;
