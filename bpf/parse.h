@@ -153,7 +153,7 @@ INLINE enum verdict note_esp(__u32 offset, struct packet *packet) {
 }
 
 INLINE bool is_transport(__u8 next) {
-    return next == NEXT_UDP || next == NEXT_ESP || next == NEXT_GRE;
+    return next == NEXT_UDP || next == NEXT_TCP || next == NEXT_ESP || next == NEXT_GRE;
 }
 
 /* Only a first fragment shows its port, so a fragmented packet is counted once, by that one. */

@@ -52,7 +52,8 @@ add_stage(source
 add_stage(decode SOURCES decoder.cpp field.cpp iwarp_fields.cpp infiniband_fields.cpp USES rocetop_source)
 
 add_stage(config
-    SOURCES config_change.cpp config_edit.cpp config_file.cpp settings.cpp sflow_settings.cpp toml_document.cpp
+    SOURCES clickhouse_settings.cpp config_change.cpp config_edit.cpp config_file.cpp settings.cpp sflow_settings.cpp
+            toml_document.cpp
     USES rocetop_model nlohmann_json::nlohmann_json
     PRIVATE tomlplusplus::tomlplusplus)
 add_stage(attach
@@ -62,30 +63,38 @@ add_stage(attach
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
 add_stage(doctor SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp USES rocetop_attach rocetop_host)
 add_stage(export
-    SOURCES json_lines_sink.cpp outlet.cpp report_file.cpp spool.cpp
+    SOURCES json_lines_sink.cpp outlet.cpp packing.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
 add_stage(findings
     SOURCES examiner.cpp finding.cpp host_rules.cpp iwarp_rules.cpp path_rules.cpp report.cpp sample.cpp
             session_rules.cpp whole.cpp
     USES rocetop_source rocetop_view)
+add_stage(history
+    SOURCES database.cpp finding_keeper.cpp history_sink.cpp history_source.cpp past_findings.cpp reader.cpp
+            record_decoder.cpp store.cpp tables.cpp time_span.cpp
+    USES rocetop_export rocetop_findings PkgConfig::sqlite3)
+add_stage(clickhouse
+    SOURCES client.cpp shipment.cpp shipper.cpp
+    USES rocetop_config rocetop_history
+    PRIVATE PkgConfig::libcurl PkgConfig::zlib)
 add_stage(live
     SOURCES capture_feed.cpp collector.cpp daemon_feed.cpp interface_feed.cpp monitor.cpp source_feed.cpp
             stream_feed.cpp survey.cpp
     USES rocetop_attach rocetop_config rocetop_findings rocetop_intake)
 
 add_stage(roced
-    SOURCES accounting.cpp daemon.cpp feeds.cpp feeds_status.cpp
+    SOURCES accounting.cpp daemon.cpp fabric_watch.cpp feeds.cpp feeds_status.cpp
             main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
             survey_request.cpp
-    USES rocetop_attach rocetop_config rocetop_control rocetop_export rocetop_live
+    USES rocetop_attach rocetop_clickhouse rocetop_config rocetop_control rocetop_history rocetop_live
     PRIVATE PkgConfig::libcap PkgConfig::libsystemd spdlog::spdlog)
 add_program(roced rocetop_roced)
 
 add_stage(rocectl
     SOURCES config_commands.cpp context.cpp daemon_commands.cpp decode_command.cpp diagnose.cpp doctor.cpp
             host_commands.cpp json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_decode rocetop_doctor rocetop_live rocetop_source rocetop_sql
-         rocetop_view)
+    USES rocetop_attach rocetop_config rocetop_decode rocetop_doctor rocetop_history rocetop_live rocetop_source
+         rocetop_sql rocetop_view)
 add_program(rocectl rocetop_rocectl)
 
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)

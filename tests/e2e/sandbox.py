@@ -96,6 +96,18 @@ def _namespaces() -> Iterator[None]:
             os.chdir(directory)
 
 
+@contextmanager
+def in_network_of(pid: int) -> Iterator[None]:
+    """Sockets and children that are made meanwhile belong to that process's namespace."""
+    clone_newnet = 0x40000000
+    with open("/proc/self/ns/net", "rb") as ours, open(f"/proc/{pid}/ns/net", "rb") as theirs:
+        _libc("setns", theirs.fileno(), clone_newnet)
+        try:
+            yield
+        finally:
+            _libc("setns", ours.fileno(), clone_newnet)
+
+
 class Sandbox:
     """The namespaces, the product's places in them, and a veth pair from NIC to PEER.
 

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from harness import SandboxCase
 from roce import SEND_ONLY, Connection
 from sandbox import NIC, ROCECTL, ROCED, TIMEOUT_S, query, rocectl, run, wait_for
-from traffic import connections, flowing
+from traffic import connections, flowing, packets_in
 
 READS = ("cache",), ("statistics",), ("status",), ("config", "show"), ("filter", "list")
 CHANGES = (("attach", "lo"), ("detach", NIC), ("detach", "--all"), ("reset",), ("shutdown",),
@@ -45,6 +45,30 @@ class Users(SandboxCase):
                 refusal = self.as_nobody(*command, status=1, **identity)
                 self.assertRegex(refusal.stderr, r"\Arocectl: permission denied: .*sudo\n\Z")
                 self.assertEqual(refusal.stdout, "")
+
+    def test_the_group_reads_the_history_whatever_became_of_the_daemon(self):
+        def packets():
+            answer = self.as_nobody("cache", "--since", "1h", "--format", "json", **member)
+            self.as_nobody("sql", "SELECT * FROM session_records", **member)
+            return packets_in(json.loads(answer.stdout)["sessions"])
+
+        self.addCleanup(os.umask, os.umask(0o077))
+        with open(self.groups, "a") as groups:
+            groups.write(f"rocetop:x:{READERS_GID}:nobody\n")
+        member = {"groups": f"--groups={READERS_GID}"}
+        self.attach()
+        self.wire.exchange(Connection())
+        self.wait_until_received()
+        rocectl("detach", "--all")
+        self.assertEqual(packets(), 2)
+        self.box.stop_daemon()
+        self.assertEqual(packets(), 2)
+        self.box.start_daemon()
+        rocectl("shutdown")
+        self.assertEqual(packets(), 2)
+        (self.box.state_dir / "history/history.db-wal").unlink()  # as root's own sqlite3 does
+        self.assertEqual(packets(), 2)
+        self.assert_denied([("cache", "--since", "1h"), ("sql", "SELECT * FROM port_records")])
 
     def test_the_group_reads_and_others_are_refused(self):
         self.addCleanup(os.umask, os.umask(0o077))

@@ -2,11 +2,30 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
+#include <array>
+#include <charconv>
+
 namespace rocetop {
 
 using std::chrono::floor;
 using std::chrono::microseconds;
 using std::chrono::seconds;
+
+namespace {
+
+struct TimeUnit {
+    char letter;
+    seconds length;
+};
+
+constexpr std::array<TimeUnit, 5> time_units = {{{'d', std::chrono::days(1)},
+                                                 {'h', std::chrono::hours(1)},
+                                                 {'m', std::chrono::minutes(1)},
+                                                 {'s', seconds(1)},
+                                                 {'w', std::chrono::weeks(1)}}};
+
+} // namespace
 
 // Slewing moves both clocks alike. Small differences are only the time between the readings, and are ignored so that
 // a session's times stay as they were.
@@ -26,6 +45,28 @@ std::string iso_time(WallTime time) {
 std::string local_time(WallTime time) {
     return fmt::format("{:%F %T}",
                        fmt::localtime(static_cast<std::time_t>(floor<seconds>(time).time_since_epoch().count())));
+}
+
+std::optional<seconds> parse_duration(std::string_view text) {
+    seconds total{};
+    const char *const end = text.data() + text.size();
+    for (const char *next = text.data(); next != end; next++) {
+        std::uint32_t count = 0;
+        const auto [after, failure] = std::from_chars(next, end, count);
+        next = after;
+        if (failure != std::errc() || next == end)
+            return std::nullopt;
+        const auto *const unit = std::ranges::find(time_units, *next, &TimeUnit::letter);
+        if (unit == time_units.end() || (total += count * unit->length) > std::chrono::years(100))
+            return std::nullopt;
+    }
+    return text.empty() ? std::nullopt : std::optional(total);
+}
+
+std::string duration_text(seconds duration) {
+    const TimeUnit &unit =
+        *std::ranges::find_if(time_units, [&](const TimeUnit &each) { return duration % each.length == seconds(0); });
+    return fmt::format("{}{}", duration / unit.length, unit.letter);
 }
 
 } // namespace rocetop

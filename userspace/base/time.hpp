@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace rocetop {
 
@@ -24,5 +26,10 @@ Nanos wall_offset_after(Nanos known);
 std::string iso_time(WallTime time);
 // 2026-01-22 09:08:15, in the local time zone
 std::string local_time(WallTime time);
+
+// Whole numbers, each with a unit of s, m, h, d or w: 90s, 1h30m, 7d. At most a hundred years.
+std::optional<std::chrono::seconds> parse_duration(std::string_view text);
+// In the largest unit, up to days, that gives a whole number.
+std::string duration_text(std::chrono::seconds duration);
 
 } // namespace rocetop

@@ -107,6 +107,8 @@ Settings parse_config(const std::string &text, const std::string &name) {
     });
     if (settings.filter != all_traffic && !settings.filters.contains(settings.filter))
         document.fail(filter_line, fmt::format("filter is '{0}', but there is no [[filters.{0}]]", settings.filter));
+    if (!settings.clickhouse.url.empty() && !settings.history.enabled)
+        throw Error(name + ": ClickHouse is fed from the history, so history must be on while clickhouse-url is set");
     return settings;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/clickhouse_settings.hpp"
 #include "host/socket_address.hpp"
 #include "model/tracker.hpp"
 
@@ -14,6 +15,12 @@ namespace rocetop {
 // The value of `filter` that chooses none, and so a name that no filter may have.
 constexpr std::string_view all_traffic = "all";
 
+struct HistorySettings {
+    bool enabled = true;
+    std::chrono::seconds age = std::chrono::days(7);
+    std::uint32_t mebibytes = 1024;
+};
+
 struct Settings {
     Policy policy;
     std::string filter{all_traffic};
@@ -24,6 +31,8 @@ struct Settings {
     std::optional<SocketAddress> sflow_listen;
     std::vector<Prefix> sflow_agents;
     std::vector<std::uint16_t> iwarp_ports;
+    HistorySettings history;
+    ClickHouseSettings clickhouse;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

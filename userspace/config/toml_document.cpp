@@ -20,9 +20,11 @@ TomlDocument::TomlDocument(std::string text, std::string name) : text_(std::move
     } catch (const toml::parse_error &error) {
         const toml::source_index line = error.source().begin.line;
         const std::size_t start = start_of_line(line);
+        std::string_view words = std::string_view(text_).substr(start, start_of_line(line + 1) - start);
+        if (lower_case(words).find("clickhouse") != std::string::npos) // someone may have put a password there
+            words = words.substr(0, words.find_first_of("=:"));
         fail(line, fmt::format("'{:.80}' is not valid TOML ({}); words need quotes, as in mode = \"single\"",
-                               trimmed(std::string_view(text_).substr(start, start_of_line(line + 1) - start)),
-                               error.description()));
+                               trimmed(words), error.description()));
     }
 }
 

@@ -28,6 +28,11 @@ std::string line_of(const QpFailure &failure) {
     return typed_line("qp-error", failure.time, failure_columns(), failure);
 }
 
+// Only the history has a use for them, as findings.
+std::string line_of(const FabricEvents & /*events*/) {
+    return "";
+}
+
 class JsonLinesSink : public Sink {
 public:
     JsonLinesSink(const std::string &path, std::stop_token stop) : file_(path), stop_(std::move(stop)) {}

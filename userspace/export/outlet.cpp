@@ -43,6 +43,7 @@ void Outlet::feed(Sink &sink, const std::stop_token &stop) {
         sink.tick();
         set_failure("");
     }
+    sink.finish();
 }
 
 void Outlet::feed_host_records(Sink &sink) {
@@ -88,7 +89,7 @@ SinkStatus Outlet::status() const {
             .written = progress.written,
             .pending = progress.pending,
             .dropped = progress.dropped + host_dropped_,
-            .stalled = progress.pending >= Spool::capacity,
+            .stalled = progress.is_full,
             .failure = failure_};
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "host/evidence.hpp"
-#include "model/session.hpp"
+#include "model/statistics.hpp"
 
 #include <functional>
 #include <memory>
 #include <span>
 #include <stop_token>
 #include <variant>
+#include <vector>
 
 namespace rocetop {
 
@@ -17,8 +18,16 @@ struct PortChanges {
     Port port;
 };
 
+// What was seen in one report interval that belongs to no session.
+struct FabricEvents {
+    WallTime time;
+    double seconds = 0;
+    std::vector<PauseCount> pauses; // their changes
+    std::vector<Refusal> refusals;  // those that came again, with their totals
+};
+
 // These stand outside the numbered sequence of session records, and are not kept over a crash: the counters are.
-using HostRecord = std::variant<PortChanges, QpFailure>;
+using HostRecord = std::variant<PortChanges, QpFailure, FabricEvents>;
 
 // It is made, called and destroyed on a thread of its own, so it may block. When a call throws, the error shows in
 // `rocectl status`, the sink is destroyed, and a new one is offered the same records, until that works.
@@ -38,6 +47,8 @@ public:
     virtual void write_host(const HostRecord & /*record*/) {}
     // For its own timers: after each batch, and ten times a second when there is none.
     virtual void tick() {}
+    // Before it is destroyed, unless it has thrown.
+    virtual void finish() {}
 };
 
 // A sink as the settings describe it.

@@ -1,46 +1,57 @@
 #include "export/spool.hpp"
 
+#include "export/packing.hpp"
+
 #include <algorithm>
+#include <utility>
 
 namespace rocetop {
 namespace {
 
-constexpr std::size_t batch = 256;
-// A sink may hold the writer up this long, and earns more time with each record that it takes. So one that keeps
-// up 1,000 records a second loses none, however many a sweep makes, and a slower one cannot stop the daemon.
-constexpr Nanos longest_wait = std::chrono::seconds(3);
-constexpr Nanos wait_per_record = std::chrono::milliseconds(1);
+constexpr std::size_t records_between_wakes = 256;
+constexpr std::size_t longest_packed_record = most_packed(sizeof(Record));
+static_assert(std::is_trivially_copyable_v<Record> && sizeof(Record) % 8 == 0);
 
 } // namespace
 
+// A record that starts near the end of the ring runs on into room behind it, so that none is in two pieces.
 Spool::Spool(const std::filesystem::path &file, std::uint64_t published)
-    : memory_(Mapping::of_file(file, sizeof(Header) + capacity * sizeof(Record))), published_(published) {
-    if (!header().in_use)
-        header() = {.settled = published, .written = 0, .dropped = 0, .in_use = true};
+    : memory_(Mapping::of_file(file, sizeof(Header) + most_bytes + longest_packed_record)), published_(published) {
+    if (!header().in_use) {
+        header().settled = published;
+        header().in_use = true;
+    }
 }
 
-Record &Spool::place_of(std::uint64_t sequence) const {
-    return reinterpret_cast<Record *>(&header() + 1)[sequence % capacity];
+std::byte *Spool::start_of(std::uint64_t sequence) const {
+    return reinterpret_cast<std::byte *>(&header() + 1) + end_of(sequence - 1) % most_bytes;
 }
 
-void Spool::wait_for_sink(std::unique_lock<std::mutex> &lock, const std::function<bool()> &done) {
-    while (!done() && !failing_ && waited_ < longest_wait) {
+bool Spool::has_room(std::uint64_t sequence) const {
+    const std::uint64_t settled = header().settled;
+    return sequence - settled <= most_records &&
+           end_of(sequence - 1) - end_of(settled) + longest_packed_record <= most_bytes;
+}
+
+void Spool::wait_for_sink(std::unique_lock<std::mutex> &lock, Patience &patience, const std::function<bool()> &done) {
+    while (!done() && !failing_ && patience.used < patience.grace) {
         const Nanos began = monotonic_now();
-        changed_.wait_for(lock, longest_wait - waited_);
-        waited_ += monotonic_now() - began;
+        changed_.wait_for(lock, patience.grace - patience.used);
+        patience.used += monotonic_now() - began;
     }
 }
 
 void Spool::put(const Record &record) {
+    const std::uint64_t sequence = record.sequence;
     std::unique_lock lock(mutex_);
-    published_ = record.sequence - 1;
-    const auto has_room = [&] { return record.sequence - header().settled <= capacity; };
-    if (record.sequence % batch == 0 || !has_room())
+    published_ = sequence - 1;
+    if (sequence % records_between_wakes == 0)
         changed_.notify_all();
-    wait_for_sink(lock, has_room);
-    for (; !has_room(); header().settled++)
+    wait_for_sink(lock, for_room_, [&] { return has_room(sequence); });
+    for (; !has_room(sequence); header().settled++)
         header().dropped++;
-    place_of(record.sequence) = record;
+    const auto packed = pack(std::as_bytes(std::span(&record, 1)), {start_of(sequence), longest_packed_record});
+    end_of(sequence) = end_of(sequence - 1) + packed.size();
 }
 
 void Spool::publish(std::uint64_t sequence) {
@@ -51,15 +62,16 @@ void Spool::publish(std::uint64_t sequence) {
 
 void Spool::wait_until_empty() {
     std::unique_lock lock(mutex_);
-    wait_for_sink(lock, [&] { return header().settled >= published_; });
+    wait_for_sink(lock, for_draining_, [&] { return header().settled >= published_; });
 }
 
 std::vector<Record> Spool::peek(Nanos patience, std::size_t most) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, patience, [&] { return header().settled < published_; });
-    std::vector<Record> records;
-    for (std::uint64_t sequence = header().settled + 1; sequence <= published_ && records.size() < most; sequence++)
-        records.push_back(place_of(sequence));
+    std::uint64_t sequence = header().settled;
+    std::vector<Record> records(std::min<std::uint64_t>(most, published_ - sequence));
+    for (Record &record : records)
+        unpack(start_of(++sequence), std::as_writable_bytes(std::span(&record, 1)));
     return records;
 }
 
@@ -71,8 +83,10 @@ void Spool::settle(std::uint64_t from, std::uint64_t through) {
     state.written += through - from;
     state.settled = std::max(state.settled, through);
     failing_ = false;
-    const Nanos earned = static_cast<std::int64_t>(through - from) * wait_per_record;
-    waited_ -= state.settled >= published_ ? waited_ : std::min(waited_, earned);
+    for (Patience *patience : {&for_room_, &for_draining_}) {
+        const Nanos earned = static_cast<std::int64_t>(through - from) * patience->per_record;
+        patience->used -= state.settled >= published_ ? patience->used : std::min(patience->used, earned);
+    }
     changed_.notify_all();
 }
 
@@ -91,7 +105,7 @@ void Spool::set_failing(bool failing) {
 
 Spool::Progress Spool::progress() const {
     const std::lock_guard lock(mutex_);
-    return {header().written, published_ - header().settled, header().dropped};
+    return {header().written, published_ - header().settled, header().dropped, !has_room(published_ + 1)};
 }
 
 } // namespace rocetop

@@ -3,6 +3,7 @@
 #include "base/mapping.hpp"
 #include "model/session.hpp"
 
+#include <array>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -12,15 +13,18 @@ namespace rocetop {
 
 // Records on their way to a sink: a ring in a mapped file, which a killed daemon's successor carries on with.
 //
-// When it is full the writer waits for a sink that is working. Then the oldest record goes, and is counted.
+// It holds the records of a large sweep, so a sink can take a whole interval over them. When it is full all the same,
+// the writer waits only for a sink that is fast. Otherwise the oldest record goes, and is counted.
 class Spool {
 public:
-    static constexpr std::size_t capacity = 16384;
+    static constexpr std::size_t most_records = 131072;
+    static constexpr std::size_t most_bytes = 24 << 20;
 
     struct Progress {
         std::uint64_t written = 0;
         std::uint64_t pending = 0;
         std::uint64_t dropped = 0;
+        bool is_full = false;
     };
 
     // `published` is the latest sequence number in the journal.
@@ -48,18 +52,33 @@ private:
         std::uint64_t written;
         std::uint64_t dropped;
         bool in_use;
+        // Where each record's packed bytes end, by sequence number, counted as if the ring had no end.
+        std::array<std::uint64_t, most_records + 1> ends;
+    };
+
+    // A sink may hold the writer up for `grace`, and earns more time with each record that it takes.
+    struct Patience {
+        Nanos grace;
+        Nanos per_record;
+        Nanos used{}; // beyond what the sink has earned, since it last caught up
     };
 
     Header &header() const { return *memory_.as<Header>(); }
-    Record &place_of(std::uint64_t sequence) const;
-    void wait_for_sink(std::unique_lock<std::mutex> &lock, const std::function<bool()> &done);
+    std::uint64_t &end_of(std::uint64_t sequence) const { return header().ends[sequence % header().ends.size()]; }
+    std::byte *start_of(std::uint64_t sequence) const;
+    bool has_room(std::uint64_t sequence) const;
+    void wait_for_sink(std::unique_lock<std::mutex> &lock, Patience &patience, const std::function<bool()> &done);
 
     Mapping memory_;
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     std::uint64_t published_;
     bool failing_ = false;
-    Nanos waited_{}; // beyond what the sink has earned, since it last caught up
+    // A sink that takes 20,000 records a second loses none, however many a sweep makes. A slower one would keep the
+    // daemon from its other work and from the other sinks.
+    Patience for_room_{std::chrono::seconds(1), std::chrono::microseconds(50)};
+    // Someone has asked for an end, and would rather wait than lose records.
+    Patience for_draining_{std::chrono::seconds(3), std::chrono::milliseconds(1)};
 };
 
 } // namespace rocetop

@@ -74,6 +74,10 @@ void Examiner::examine(const Sample &sample, const Activity &activity) {
     examine_session(sample, activity, findings_);
     if (sample.is_iwarp())
         examine_iwarp(sample, activity, findings_);
+    compare(sample, activity);
+}
+
+void Examiner::compare(const Sample &sample, const Activity &activity) {
     samples_.push_back(&sample);
     for (const std::size_t way : {to_server, to_client}) {
         const FlowOf of{&sample, way};

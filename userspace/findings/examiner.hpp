@@ -16,6 +16,8 @@ public:
 
     // The sample must last until finish().
     void examine(const Sample &sample, const Activity &activity);
+    // The same, but only for comparing it with the others.
+    void compare(const Sample &sample, const Activity &activity);
     // The pause frames of the last `seconds`.
     void examine(const PauseCount &pauses, double seconds);
     void examine(const Refusal &refusal);

@@ -50,14 +50,18 @@ std::string expand(const Finding &finding, std::string_view words) {
     return result.append(words);
 }
 
+constexpr auto kind_names = std::to_array<std::string_view>(
+    {"stalled", "remote-error", "terminate", "pause-storm", "packet-loss", "connection-refused", "congestion", "receiver-not-ready",
+     "ce-without-cnp", "latency-outlier", "path-imbalance", "dscp-mismatch", "capture-loss", "lost-sync", "one-direction-only"});
+
 } // namespace
 
 std::string_view name_of(FindingKind kind) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"stalled", "remote-error", "terminate", "pause-storm", "packet-loss", "connection-refused", "congestion",
-         "receiver-not-ready", "ce-without-cnp", "latency-outlier", "path-imbalance", "dscp-mismatch", "capture-loss", "lost-sync",
-         "one-direction-only"});
-    return names.at(static_cast<std::size_t>(kind));
+    return kind_names.at(static_cast<std::size_t>(kind));
+}
+
+std::size_t rank_of_kind(std::string_view name) {
+    return std::ranges::find(kind_names, name) - kind_names.begin();
 }
 
 std::string_view name_of(Severity severity) {

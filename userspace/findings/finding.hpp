@@ -33,6 +33,8 @@ enum class Severity : std::uint8_t { none, notice, warning, critical };
 
 std::string_view name_of(FindingKind kind);
 std::string_view name_of(Severity severity);
+// Where a kind ranks. One that this version does not know comes last.
+std::size_t rank_of_kind(std::string_view name);
 
 // A port of this host, or a queue pair on one.
 struct AdapterPart {

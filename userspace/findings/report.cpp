@@ -64,14 +64,11 @@ void print_paragraph(std::ostream &out, std::string_view label, std::string_view
 }
 
 void print_text(std::ostream &out, std::span<const Finding> findings, std::size_t width) {
-    constexpr std::size_t readable = 100;
     for (const Finding &finding : findings) {
         const Worded worded{finding};
         out << (&finding == findings.data() ? "" : "\n");
-        print_paragraph(out, name_of(finding.severity), fmt::format("{}: {}", name_of(finding.kind), worded.subject),
-                        width);
-        print_paragraph(out, "", worded.evidence, std::min(width, readable));
-        print_paragraph(out, "", "Next: " + worded.advice, std::min(width, readable));
+        print_finding(out, name_of(finding.severity), fmt::format("{}: {}", name_of(finding.kind), worded.subject),
+                      {worded.evidence, "Next: " + worded.advice}, width);
     }
 }
 
@@ -117,6 +114,14 @@ std::vector<std::string> wrapped(std::string_view words, std::size_t width) {
     for (std::string line; std::getline(text, line);)
         lines.push_back(line);
     return lines;
+}
+
+void print_finding(std::ostream &out, std::string_view severity, std::string_view title,
+                   const std::vector<std::string> &paragraphs, std::size_t width) {
+    constexpr std::size_t readable = 100;
+    print_paragraph(out, severity, title, width);
+    for (const std::string &paragraph : paragraphs)
+        print_paragraph(out, "", paragraph, std::min(width, readable));
 }
 
 void print_findings(std::ostream &out, std::span<const Finding> findings, Format format, std::size_t width) {

@@ -18,6 +18,8 @@ struct Worded {
 
 Columns<Worded> finding_columns();
 
+void print_finding(std::ostream &out, std::string_view severity, std::string_view title,
+                   const std::vector<std::string> &paragraphs, std::size_t width);
 void print_findings(std::ostream &out, std::span<const Finding> findings, Format format, std::size_t width);
 
 // Lines of at most `width`, unless one word is longer.

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "config/config_file.hpp"
 #include "control/client.hpp"
+#include "history/history_source.hpp"
 #include "source/capture_source.hpp"
 #include "source/daemon_source.hpp"
 
@@ -68,7 +69,18 @@ void Context::report_damage(const Capture &file) {
     }
 }
 
+std::optional<TimeSpan> Context::past() const {
+    if (!since && !until)
+        return std::nullopt;
+    if (capture || mode)
+        throw UsageError("--since and --until read the history, so they go with neither --read nor --mode");
+    static const WallTime now = std::chrono::system_clock::now(); // the same for all that one command reads
+    return TimeSpan::parse(since, until, now);
+}
+
 std::unique_ptr<Source> Context::open_source() {
+    if (const auto span = past())
+        return std::make_unique<HistorySource>(places.history(), *span);
     if (!capture) {
         if (mode)
             throw UsageError("--mode goes with --read; change the daemon's with rocectl config set mode");

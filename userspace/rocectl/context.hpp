@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/places.hpp"
+#include "history/time_span.hpp"
 #include "source/source.hpp"
 #include "view/column.hpp"
 
@@ -19,12 +20,16 @@ struct Context {
     std::optional<Mode> mode;
     std::optional<std::uint32_t> duplicate_window; // microseconds
     std::filesystem::path sysfs = "/sys";
+    std::optional<std::string> since;
+    std::optional<std::string> until;
     bool yes = false;
     Places places = Places::from_environment();
 
     int exit_code = 0;
 
-    // The capture, read to its end, or else the daemon.
+    // Of --since and --until, if either was given. Throws UsageError.
+    std::optional<TimeSpan> past() const;
+    // The capture, read to its end; the history; or else the daemon.
     std::unique_ptr<Source> open_source();
     // Says so, and sets the exit code, if the capture could not be read to its end.
     void report_damage(const Capture &file);

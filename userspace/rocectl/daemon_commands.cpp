@@ -87,7 +87,7 @@ void print_status(const json &status) {
         print_objects(status["interfaces"], interface_columns(), Format::table);
     std::cout << '\n';
     if (status["sinks"].empty())
-        std::cout << "Records go to no sink; see report-file in rocectl config show.\n";
+        std::cout << "Records go to no sink; see history and report-file in rocectl config show.\n";
     else
         print_objects(status["sinks"],
                       {{"name", "Sink", Kind::label},

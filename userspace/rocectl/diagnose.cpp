@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "findings/report.hpp"
 #include "findings/whole.hpp"
+#include "history/past_findings.hpp"
 #include "live/daemon_feed.hpp"
 #include "live/monitor.hpp"
 #include "rocectl/commands.hpp"
@@ -46,25 +47,23 @@ Diagnosis diagnose_live(const Context &context, double seconds) {
             fmt::format("{} session{}, watched for {:g} s", sessions, sessions == 1 ? "" : "s", seconds)};
 }
 
-} // namespace
-
-std::vector<Finding> list_live_findings(const Context &context) {
-    return diagnose_live(context, default_interval).findings;
+bool is_selected(const Finding &finding, const Selection &selection) {
+    return finding.subject.is_in(selection);
 }
 
-void run_diagnose(Context &context, const DiagnoseOptions &options) {
-    const Selection selection = options.selection.parse();
-    if (context.capture && options.interval)
-        throw UsageError("--interval is for the daemon; a capture is diagnosed whole");
-    auto [findings, basis] = context.capture ? diagnose_capture(context)
-                                             : diagnose_live(context, options.interval.value_or(default_interval));
+bool is_selected(const PastFinding &finding, const Selection &selection) {
+    return finding.is_in(selection);
+}
 
+template <typename Found>
+void list_findings(const Context &context, const DiagnoseOptions &options, const Selection &selection,
+                   std::vector<Found> &findings, std::string_view basis) {
     const std::size_t found = findings.size();
-    std::erase_if(findings, [&](const Finding &finding) { return !finding.subject.is_in(selection); });
+    std::erase_if(findings, [&](const Found &finding) { return !is_selected(finding, selection); });
     const bool for_people = context.format == Format::table;
     const std::size_t shown =
         std::min(findings.size(), options.limit.value_or(for_people ? default_table_limit : findings.size()));
-    print_findings(std::cout, std::span(findings).first(shown), context.format, output_width());
+    print_findings(std::cout, std::span<const Found>(findings).first(shown), context.format, output_width());
 
     if (for_people && found == 0)
         std::cout << "No findings in " << basis << ".\n";
@@ -73,6 +72,29 @@ void run_diagnose(Context &context, const DiagnoseOptions &options) {
     else if (for_people && findings.empty())
         tell(fmt::format("no finding matches, of {} in all; --source is the client and --destination the server",
                          found));
+}
+
+} // namespace
+
+std::vector<Finding> list_live_findings(const Context &context) {
+    return diagnose_live(context, default_interval).findings;
+}
+
+void run_diagnose(Context &context, const DiagnoseOptions &options) {
+    const Selection selection = options.selection.parse();
+    if (const auto span = context.past()) {
+        if (options.interval)
+            throw UsageError("--interval is for watching the daemon, so it goes with neither --since nor --until");
+        std::vector<PastFinding> findings = read_past_findings(HistoryReader(context.places.history()), *span);
+        list_findings(context, options, selection, findings, "the history " + span->text());
+        return;
+    }
+    if (context.capture && options.interval)
+        throw UsageError("--interval is for the daemon; a capture is diagnosed whole");
+    auto [findings, basis] = context.capture ? diagnose_capture(context)
+                                             : diagnose_live(context, options.interval.value_or(default_interval));
+
+    list_findings(context, options, selection, findings, basis);
 }
 
 } // namespace rocetop

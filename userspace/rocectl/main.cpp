@@ -14,6 +14,7 @@ constexpr const char *examples = R"(Examples:
   sudo rocectl attach eth0
   sudo rocectl cache --source 192.0.2.1
   sudo rocectl cache --sort naks --limit 10
+  sudo rocectl diagnose --since 12h
   rocectl --read trace.pcapng cache --format json)";
 
 // Options that a callback needs after parsing are kept alive by it.
@@ -60,10 +61,17 @@ void add_selection(CLI::App &command, SelectionOptions &options) {
     command.add_option("--vni", options.vni, "Only sessions in this VXLAN network")->check(CLI::Range(0, 0xffffff));
 }
 
+void add_time_span(CLI::App &command, Context &context) {
+    command.add_option("--since", context.since, "Read the history from then: 2h ago, 09:08, 2026-01-22T09:08:15Z")
+        ->type_name("TIME");
+    command.add_option("--until", context.until, "Read the history up to then")->type_name("TIME");
+}
+
 void add_table_commands(CLI::App &app, Context &context) {
     CLI::App &cache = *app.add_subcommand("cache", "List sessions, or flows in single mode");
     auto &options = with_options<CacheOptions>(cache, [&](const CacheOptions &o) { run_cache(context, o); });
     add_selection(cache, options.selection);
+    add_time_span(cache, context);
     cache.add_option("--sort", options.sort, "Order by this column: amounts from the highest")->type_name("COLUMN");
     cache.add_flag("--reverse", options.reverse, "Turn the order round");
     cache.add_option("--limit", options.limit, "List no more than this many")->check(CLI::Range(0, 1'000'000'000));
@@ -84,6 +92,7 @@ void add_diagnose(CLI::App &app, Context &context) {
     auto &options =
         with_options<DiagnoseOptions>(diagnose, [&](const DiagnoseOptions &o) { run_diagnose(context, o); });
     add_selection(diagnose, options.selection);
+    add_time_span(diagnose, context);
     diagnose.add_option("--interval", options.interval, "Watch the daemon for this long; 2 by default")
         ->type_name("SECONDS");
     diagnose.add_option("--limit", options.limit, "List no more than this many; a table has 20 by default")
@@ -128,10 +137,11 @@ void add_host_commands(CLI::App &app, Context &context) {
 
     app.add_subcommand("qps", "List this host's queue pairs by process")->callback([&] { run_qps(context); });
 
-    CLI::App &sql = *app.add_subcommand("sql", "Query sessions, flows, links, devices, ports, qps and findings");
+    CLI::App &sql = *app.add_subcommand("sql", "Query sessions, flows, links, devices, ports, qps, findings and the history");
     auto &asking = with_options<SqlOptions>(sql, [&](const SqlOptions &o) { run_sql(context, o); });
     sql.add_option("QUERY", asking.query, "One SELECT statement, as SQLite takes it")->required();
     add_local(sql, asking.links);
+    add_time_span(sql, context);
 }
 
 void add_daemon_commands(CLI::App &app, Context &context) {

@@ -1,5 +1,7 @@
+#include "base/error.hpp"
 #include "findings/report.hpp"
 #include "findings/whole.hpp"
+#include "history/past_findings.hpp"
 #include "host/port_reader.hpp"
 #include "rocectl/host_commands.hpp"
 #include "sql/query.hpp"
@@ -12,6 +14,36 @@
 #include <iostream>
 
 namespace rocetop {
+namespace {
+
+// Stands for a table of a history that cannot be read, so that only a query which needs it fails.
+template <typename Row>
+SqlTable failing_table(const HistoryTable<Row> &stored, const std::exception_ptr &failure) {
+    SqlTable table = {.name = std::string(stored.name),
+                      .columns = {{"entry"}, {"host"}, {"run"}},
+                      .load = [failure]() -> std::size_t { std::rethrow_exception(failure); },
+                      .cell = {}};
+    for (const Column<Row> &column : stored.columns)
+        table.columns.push_back({flat_name(column.info), column.info.kind});
+    return table;
+}
+
+// Gives the SQL that sets its tables up.
+std::string add_history(const Context &context, std::vector<SqlTable> &tables) {
+    const TimeSpan span = context.past().value_or(TimeSpan());
+    try {
+        if (context.capture)
+            throw UsageError("a capture has no history; leave out --read");
+        return HistoryReader(context.places.history()).views(span);
+    } catch (const Error &) {
+        const std::exception_ptr failure = std::current_exception();
+        tables.insert(tables.end(), {failing_table(session_records(), failure), failing_table(port_records(), failure),
+                                     failing_table(qp_error_records(), failure), failing_table(finding_records(), failure)});
+        return "";
+    }
+}
+
+} // namespace
 
 void run_sql(Context &context, const SqlOptions &options) {
     const std::vector<Prefix> local = options.links.parse_local();
@@ -48,11 +80,16 @@ void run_sql(Context &context, const SqlOptions &options) {
     std::vector<SqlTable> tables = {
         sql_table("findings", finding_columns(), findings), sql_table("devices", device_columns(), devices),
         sql_table("ports", port_columns(), ports), sql_table("qps", queue_pair_columns(), queue_pairs)};
+    if (const auto span = context.past())
+        tables.front() = sql_table("findings", past_finding_columns(), LazyRows<PastFinding>([&context, span] {
+                                       return read_past_findings(HistoryReader(context.places.history()), *span);
+                                   }));
     std::ranges::copy(session_tables(sessions), std::back_inserter(tables));
     tables.push_back(sql_table("agent_flows", session_columns(Mode::single), agent_flows));
     std::ranges::copy(link_tables(links), std::back_inserter(tables));
 
-    const SqlResult result = run_query(tables, options.query);
+    const std::string setup = add_history(context, tables);
+    const SqlResult result = run_query(tables, options.query, setup);
     print_listing<SqlRow>(std::cout, "rows", result.columns, result.rows, context.format, output_width());
 }
 

@@ -22,7 +22,9 @@ void list_columns() {
 }
 
 void explain_emptiness(const Context &context, const Statistics &statistics) {
-    if (statistics.active != 0 || (context.capture && statistics.aged != 0))
+    if (const auto span = context.past())
+        tell(fmt::format("no session in the history {} matches; the latest report interval is not in it yet", span->text()));
+    else if (statistics.active != 0 || (context.capture && statistics.aged != 0))
         tell("no session matches; --source is the client and --destination the server");
     else if (statistics.received_packets != 0)
         tell("no sessions; rocectl statistics shows what became of the packets");
@@ -68,6 +70,7 @@ void run_cache(Context &context, const CacheOptions &options) {
     sort_sessions(sessions, key, options.reverse, options.limit);
 
     CacheReport report{statistics.mode, context.capture.has_value(), sessions, {}};
+    report.from_history = context.past().has_value();
     for (const std::string &name : options.columns)
         for (const Column<Session> &column : find_columns(name, statistics.mode))
             report.chosen.push_back(column);

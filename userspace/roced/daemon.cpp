@@ -29,6 +29,7 @@ Daemon::Daemon(const Places &places)
         spdlog::info("took over {} flows", accounting_.table().used());
 
     reports_.direct_to(plan_sinks(settings_, places_));
+    reports_.ship_to(settings_.clickhouse, places_.history());
     configure();
     if (!attachments_.entries().empty())
         accounting_.pin();
@@ -78,6 +79,9 @@ void Daemon::report_host(Nanos interval) {
         reports_.put(failure);
     for (const Port &changes : host_.take_changes(interval))
         reports_.put(PortChanges{std::chrono::system_clock::now(), changes});
+    if (settings_.history.enabled && fabric_.is_due(interval))
+        if (const auto events = fabric_.end_interval(tracker().overview()))
+            reports_.put(*events);
 }
 
 void Daemon::name_encrypted_peers() {
@@ -157,6 +161,7 @@ void Daemon::apply(const Settings &settings) {
         finish_move();
     }
     reports_.direct_to(sinks);
+    reports_.ship_to(settings.clickhouse, places_.history());
     settings_ = settings;
     warnings_.erase("settings");
     configure();
@@ -204,7 +209,7 @@ void Daemon::unpin_if_unused() {
 std::uint64_t Daemon::prepare_to_exit() {
     attempt("feeds", [this] { feeds_.stop(); });
     report_host(Nanos(0));
-    return reports_.drain();
+    return reports_.drain_for_exit();
 }
 
 std::uint64_t Daemon::shut_down() {

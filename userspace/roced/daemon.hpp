@@ -5,6 +5,7 @@
 #include "config/settings.hpp"
 #include "links/host_books.hpp"
 #include "roced/accounting.hpp"
+#include "roced/fabric_watch.hpp"
 #include "roced/feeds.hpp"
 #include "roced/reports.hpp"
 
@@ -71,6 +72,7 @@ private:
     Accounting accounting_;
     Reports reports_;
     Feeds feeds_;
+    FabricWatch fabric_;
     std::map<std::string, std::string> warnings_;
     unsigned ticks_ = 0;
     bool shut_down_ = false;

@@ -1,6 +1,8 @@
 #include "roced/main_loop.hpp"
 
 #include "base/files.hpp"
+#include "base/text.hpp"
+#include "history/store.hpp"
 #include "roced/privileges.hpp"
 #include "roced/requests.hpp"
 
@@ -82,6 +84,11 @@ void run_daemon(const Places &places) {
         throw Error("cannot use BPF: permission denied; run as root");
     mount_bpffs_for(places.pin_dir);
     make_directories(places.run_dir, unlisted);
+    try {
+        share_history_directory(places.history());
+    } catch (const Error &error) {
+        spdlog::warn("{}", printable(error.what())); // counting goes on without a history
+    }
     drop_privileges();
 
     InterfaceWatch interfaces;

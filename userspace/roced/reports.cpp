@@ -47,6 +47,14 @@ void Reports::direct_to(const std::vector<SinkPlan> &plans) {
             std::filesystem::remove(spool);
 }
 
+void Reports::ship_to(const ClickHouseSettings &settings, const std::filesystem::path &history_directory) {
+    if (shipper_ && shipper_->settings() == settings)
+        return;
+    shipper_.reset();
+    if (!settings.url.empty())
+        shipper_ = std::make_unique<Shipper>(settings, history_directory);
+}
+
 void Reports::reopen() {
     for (const auto &outlet : outlets_)
         if (outlet->plan().reopens_on_reload)
@@ -80,10 +88,19 @@ std::uint64_t Reports::drain() {
     return unwritten;
 }
 
+std::uint64_t Reports::drain_for_exit() {
+    const std::uint64_t unwritten = drain();
+    if (shipper_)
+        shipper_->flush();
+    return unwritten;
+}
+
 std::vector<SinkStatus> Reports::status() const {
     std::vector<SinkStatus> sinks;
     for (const auto &outlet : outlets_)
         sinks.push_back(outlet->status());
+    if (shipper_)
+        sinks.push_back(shipper_->status());
     return sinks;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "clickhouse/shipper.hpp"
 #include "export/outlet.hpp"
 #include "model/books.hpp"
 
@@ -18,6 +19,8 @@ public:
     void check(const std::vector<SinkPlan> &plans) const;
     // Starts, restarts and ends sinks, to have just these. One whose plan is unchanged is not disturbed.
     void direct_to(const std::vector<SinkPlan> &plans);
+    // The same for ClickHouse, which is fed from the history and so has no spool.
+    void ship_to(const ClickHouseSettings &settings, const std::filesystem::path &history_directory);
     // Restarts those that ask for it, as rotating a file needs.
     void reopen();
 
@@ -28,6 +31,8 @@ public:
     void publish();
     // Waits a little for the sinks, and gives the most records that any one of them has not taken.
     std::uint64_t drain();
+    // The same, and then waits a little for ClickHouse.
+    std::uint64_t drain_for_exit();
 
     std::vector<SinkStatus> status() const;
 
@@ -38,6 +43,7 @@ private:
     std::filesystem::path spool_dir_;
     Journal &journal_;
     std::vector<std::shared_ptr<Outlet>> outlets_;
+    std::unique_ptr<Shipper> shipper_;
 };
 
 } // namespace rocetop

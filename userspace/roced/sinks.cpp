@@ -1,13 +1,17 @@
 #include "roced/sinks.hpp"
 
 #include "export/json_lines_sink.hpp"
+#include "history/history_sink.hpp"
 
 namespace rocetop {
 
-std::vector<SinkPlan> plan_sinks(const Settings &settings, const Places & /*places*/) {
+std::vector<SinkPlan> plan_sinks(const Settings &settings, const Places & places) {
     std::vector<SinkPlan> plans;
     if (!settings.report_file.empty())
         plans.push_back(json_lines_plan(settings.report_file));
+    if (const HistorySettings &history = settings.history; history.enabled)
+        plans.push_back(history_plan(places.history(), {history.age, std::uint64_t{history.mebibytes} << 20},
+                                     settings.policy.mode));
     return plans;
 }
 

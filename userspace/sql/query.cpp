@@ -52,9 +52,9 @@ Column<SqlRow> result_column(const std::string &name, std::size_t index, const s
 
 class Database {
 public:
-    explicit Database(std::span<const SqlTable> tables) {
+    Database(std::span<const SqlTable> tables, const std::string &setup) {
         sqlite3 *opened = nullptr;
-        const int status = sqlite3_open(":memory:", &opened);
+        const int status = sqlite3_open_v2(":memory:", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, nullptr);
         handle_.reset(opened);
         expect(status);
         std::set<std::string> schemas = {"main"};
@@ -66,6 +66,8 @@ public:
                                          &bindings_.emplace_back(TableBinding{table})));
             execute(fmt::format("CREATE VIRTUAL TABLE {}.{} USING {}", table.schema, table.name, module));
         }
+        sqlite3_busy_timeout(opened, 2000);
+        execute(setup);
         expect(sqlite3_set_authorizer(opened, allow_reading, nullptr));
     }
 
@@ -97,8 +99,8 @@ private:
 
 } // namespace
 
-SqlResult run_query(std::span<const SqlTable> tables, const std::string &query) {
-    Database database(tables);
+SqlResult run_query(std::span<const SqlTable> tables, const std::string &query, const std::string &setup) {
+    Database database(tables, setup);
     const char *rest = query.c_str();
     const Statement statement = database.prepare(rest);
     if (!statement || database.prepare(rest))

@@ -20,6 +20,7 @@ struct SqlResult {
 };
 
 // Runs one statement, which can read the tables and touch nothing else. Throws UsageError with SQLite's message.
-SqlResult run_query(std::span<const SqlTable> tables, const std::string &query);
+// `setup` is trusted SQL that runs first, and may attach files for the statement to read.
+SqlResult run_query(std::span<const SqlTable> tables, const std::string &query, const std::string &setup = "");
 
 } // namespace rocetop

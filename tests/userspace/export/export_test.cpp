@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 #include "export/report_file.hpp"
 #include "export/spool.hpp"
+#include "model/counters.hpp"
 #include "support/files.hpp"
 
 #include <gmock/gmock.h>
@@ -28,6 +29,12 @@ void put(Spool &spool, std::uint64_t first, std::uint64_t last) {
         spool.put(record);
 }
 
+CounterWords all_words(std::uint64_t word) {
+    CounterWords words;
+    words.fill(word);
+    return words;
+}
+
 std::vector<std::uint64_t> waiting(Spool &spool) {
     std::vector<std::uint64_t> sequences;
     for (const Record &record : spool.peek({}))
@@ -46,19 +53,49 @@ TEST_F(Export, ASuccessorGetsWhatWasPostedAndNotSettled) {
     EXPECT_THAT(waiting(spool), testing::ElementsAre(2, 3));
     spool.skip_through(2);
     EXPECT_THAT(waiting(spool), testing::ElementsAre(3));
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(2, 1, 0));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(2, 1, 0, false));
 }
 
 TEST_F(Export, AFailingSinkLosesTheOldestAndTheyAreCounted) {
     Spool spool(spool_file(), 0);
     spool.set_failing(true);
-    put(spool, 1, Spool::capacity + 10);
-    spool.publish(Spool::capacity + 10);
+    put(spool, 1, Spool::most_records + 10);
+    spool.publish(Spool::most_records + 10);
     EXPECT_EQ(waiting(spool).front(), 11U);
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(0, Spool::capacity, 10));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(0, Spool::most_records, 10, true));
 
     spool.settle(0, 4); // it had taken these before they were overwritten
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(4, Spool::capacity, 6));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(4, Spool::most_records, 6, true));
+}
+
+// Records that pack badly fill the ring long before there are most_records of them, and go round it.
+TEST_F(Export, RecordsOfAnyContentComeOutAsTheyWentIn) {
+    const auto record_of = [](std::uint64_t sequence) {
+        Record record{.sequence = sequence, .time = {}, .session = {}};
+        record.session.src_owner.cgroup = FixedText<208>(std::string(sequence % 208, 'c'));
+        record.session.dst_owner.cgroup = FixedText<208>(std::string(207, 'd'));
+        record.session.s2d.counters = std::bit_cast<flow_counters>(all_words(sequence * 0x0101010101010101));
+        record.session.d2s = record.session.s2d;
+        return record;
+    };
+    constexpr std::uint64_t count = 40'000;
+    Spool spool(spool_file(), 0);
+    spool.set_failing(true);
+    for (std::uint64_t sequence = 1; sequence <= count; sequence++)
+        spool.put(record_of(sequence));
+    spool.publish(count);
+    const Spool::Progress progress = spool.progress();
+    EXPECT_GT(progress.dropped, 0U);
+    EXPECT_EQ(progress.pending + progress.dropped, count);
+
+    std::uint64_t sequence = progress.dropped;
+    for (const Record &record : spool.peek({}, count)) {
+        const Record wanted = record_of(++sequence);
+        ASSERT_EQ(record.sequence, sequence);
+        ASSERT_EQ(record.session.src_owner, wanted.session.src_owner);
+        ASSERT_TRUE(is_zero(record.session.d2s.value().counters - wanted.session.s2d.counters));
+    }
+    EXPECT_EQ(sequence, count);
 }
 
 TEST_F(Export, HalfARecordIsCutOffWhereverItEnds) {

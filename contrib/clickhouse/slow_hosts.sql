@@ -1,0 +1,33 @@
+-- Which host was the slowest to answer in the last hour.
+--
+-- A host is slow if it is slow for most of those who ask it, so rtt_us is the median over its requesters, each as the
+-- observer farthest from it saw it. nearest_rtt_us is as the nearest saw it. Where that is the host itself, a figure
+-- close to rtt_us puts the delay inside the host, and a small one in the network.
+SELECT
+    responder,
+    round(quantileExact(0.5)(farthest), 1) AS rtt_us,
+    round(quantileExact(0.5)(nearest), 1) AS nearest_rtt_us,
+    count() AS requesters
+FROM
+(
+    SELECT requester, responder, max(seen_rtt) AS farthest, min(seen_rtt) AS nearest
+    FROM
+    (
+        SELECT
+            requester,
+            responder,
+            quantileExactWeighted(0.5)(assumeNotNull(way_p50), assumeNotNull(way_samples)) AS seen_rtt
+        FROM session_records FINAL
+        ARRAY JOIN
+            [src_ip, dst_ip] AS requester,
+            [dst_ip, src_ip] AS responder,
+            [s2d_rtt_us_p50, d2s_rtt_us_p50] AS way_p50,
+            [s2d_rtt_us_samples, d2s_rtt_us_samples] AS way_samples
+        WHERE time >= now() - 3600 AND way_samples > 0
+        GROUP BY host, requester, responder
+    )
+    GROUP BY requester, responder
+)
+GROUP BY responder
+ORDER BY rtt_us DESC
+LIMIT 100

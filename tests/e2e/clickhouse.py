@@ -1,0 +1,105 @@
+"""Debian's ClickHouse server, in the caller's namespace, with the schemas that we ship."""
+
+import json
+import subprocess
+import tempfile
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from sandbox import SOURCE_DIR, TIMEOUT_S, query, wait_for
+
+SHIPPED = SOURCE_DIR / "contrib/clickhouse"
+USER, PASSWORD = "shipper", "s3cr3t:&'word"
+
+_CONFIG = """<yandex>
+  <logger><level>warning</level><console>1</console></logger>
+  <listen_host>{ip}</listen_host><http_port>8123</http_port><tcp_port>9000</tcp_port>
+  <path>{directory}/data/</path><mark_cache_size>67108864</mark_cache_size>
+  <timezone>Asia/Tokyo</timezone>
+  <users_config>config.xml</users_config>
+  <profiles><default><background_pool_size>2</background_pool_size></default></profiles>
+  <quotas><default/></quotas>
+  <users>
+    <default><password/>{rights}</default>
+    <{user}><password><![CDATA[{password}]]></password>{rights}</{user}>
+  </users>
+  <remote_servers><rocetop>{shards}</rocetop></remote_servers>
+  {more}
+</yandex>"""
+_RIGHTS = "<networks><ip>::/0</ip></networks><profile>default</profile><quota>default</quota>"
+_SHARD = "<shard><replica><host>{}</host><port>9000</port></replica></shard>"
+
+
+def sink_named(name, status=None):
+    return next(sink for sink in (status or query("status"))["sinks"] if sink["name"] == name)
+
+
+class ClickHouse:
+    """Its ports are fixed, so it needs a sandbox. `shards` are the addresses of a cluster."""
+
+    def __init__(self, ip="127.0.0.1", shards=(), more_config=""):
+        self.url = f"http://{ip}:8123"
+        self._fields = {"ip": ip, "shards": "".join(map(_SHARD.format, shards or [ip])),
+                        "more": more_config}
+
+    def __enter__(self):
+        self._temporary = tempfile.TemporaryDirectory()
+        self._directory = Path(self._temporary.name)
+        (self._directory / "config.xml").write_text(_CONFIG.format(
+            directory=self._directory, user=USER, password=PASSWORD, rights=_RIGHTS,
+            **self._fields))
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+        self._temporary.cleanup()
+
+    def start(self):
+        def answers():
+            if self._process.poll() is not None:
+                raise AssertionError(f"ClickHouse ended: {(self._directory / 'log').read_text()}")
+            try:
+                return self.run("SELECT 1")
+            except OSError:
+                return None
+
+        with open(self._directory / "log", "ab") as log:
+            self._process = subprocess.Popen(
+                ["/usr/sbin/clickhouse-server", "--config-file=config.xml"], cwd=self._directory,
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        wait_for(answers, "ClickHouse answers")
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def run(self, statement, database="default"):
+        url = f"{self.url}/?database={database}&output_format_json_quote_64bit_integers=0"
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(url, statement.encode(), TIMEOUT_S) as answer:
+                return answer.read().decode()
+        except urllib.error.HTTPError as error:
+            raise AssertionError(error.read().decode()) from None
+
+    def load(self, *names):
+        for name in names:
+            for statement in (SHIPPED / name).read_text().split(";\n")[:-1]:
+                self.run(statement)
+
+    def rows(self, statement, database="rocetop"):
+        answer = self.run(f"{statement} FORMAT JSONEachRow", database)
+        return [json.loads(line) for line in answer.splitlines()]
+
+    def totals(self, database="rocetop", where="1"):
+        """Return the packets and the bytes of all rows as they are stored, repeats included."""
+        sums = (f"sum(ifNull(s2d_{name}, 0) + ifNull(d2s_{name}, 0)) AS {name}"
+                for name in ("packets", "bytes"))
+        rows = self.rows(f"SELECT {', '.join(sums)} FROM session_records WHERE {where}", database)
+        return tuple(rows[0].values()) if rows else (0, 0)

@@ -1,0 +1,111 @@
+#include "history/tables.hpp"
+
+#include "base/error.hpp"
+#include "view/host_columns.hpp"
+#include "view/json_writer.hpp"
+#include "view/port_report.hpp"
+#include "view/session_columns.hpp"
+
+#include <fmt/core.h>
+
+namespace rocetop {
+namespace {
+
+// Rates follow from what is kept, and each would take eight bytes.
+template <typename Row>
+HistoryTable<Row> without_rates(std::string_view name, Columns<Row> columns) {
+    std::erase_if(columns, [](const Column<Row> &column) {
+        const std::string &key = column.info.name;
+        return key == "type" || key.ends_with("kilobytes_per_s") || key.ends_with("frames_per_s") ||
+               key.ends_with("_percent");
+    });
+    return {name, std::move(columns)};
+}
+
+template <typename Row>
+Columns<Row> time_column() {
+    return {{{"time", "Time", Kind::label}, [](const Row &row) { return Value(row.time); }}};
+}
+
+std::string_view declared_type(const ColumnInfo &column) {
+    if (column.name == "time" || column.name == "created" || column.name == "last_seen")
+        return "TIMESTAMP";
+    return column.kind == Kind::id ? "INTEGER" : column.kind == Kind::amount ? "NUMERIC" : "TEXT";
+}
+
+} // namespace
+
+bool check_history_format(const Connection &connection) {
+    Prepared query(connection, "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+                               "FROM pragma_application_id, pragma_user_version");
+    query.step();
+    const std::int64_t application = query[0].integer();
+    const std::int64_t version = query[1].integer();
+    if (application == 0 && query[2].integer() == 0)
+        return false;
+    if (application != history_application_id)
+        throw Error(connection.file().string() + " is not a history of rocetop's; move it away");
+    if (version > history_version)
+        throw Error(fmt::format("{} has schema version {}, and this rocetop knows only up to {}; use a later rocetop, "
+                                "or move the file away to begin a new history",
+                                connection.file().string(), version, history_version));
+    return true;
+}
+
+std::string FindingRecord::figures_as_json(const Finding &finding) {
+    std::vector<ColumnInfo> names;
+    std::vector<Value> values;
+    for (const Figure &figure : finding.figures) {
+        names.push_back({std::string(figure.name), ""});
+        values.push_back(figure.value);
+    }
+    std::string json;
+    JsonWriter(names).append(json, values);
+    return json;
+}
+
+HistoryTable<Record> session_records() {
+    return without_rates(session_table, record_columns());
+}
+
+HistoryTable<PortChanges> port_records() {
+    Columns<PortChanges> columns = time_column<PortChanges>();
+    add_part(columns, port_change_columns(), [](const PortChanges &changes) { return &changes.port; });
+    return without_rates(port_table, std::move(columns));
+}
+
+HistoryTable<QpFailure> qp_error_records() {
+    Columns<QpFailure> columns = time_column<QpFailure>();
+    std::ranges::copy(failure_columns(), std::back_inserter(columns));
+    return {qp_error_table, std::move(columns)};
+}
+
+HistoryTable<FindingRecord> finding_records() {
+    using F = const FindingRecord &;
+    Columns<FindingRecord> columns = time_column<FindingRecord>();
+    columns.push_back({{"stream", "Stream", Kind::id}, [](F f) { return number(f.stream); }});
+    add_part(columns, finding_columns(), [](F f) { return &f.worded; });
+    columns.push_back({{"weight", "Weight"}, [](F f) { return Value(f.worded.finding.weight); }});
+    columns.push_back({{"figures", "Figures", Kind::label}, [](F f) { return text(f.figures); }});
+    return {finding_table, std::move(columns)};
+}
+
+// With AUTOINCREMENT an entry's number is not used again after the table has been emptied, so readers can follow it.
+void ensure_table(const Connection &connection, std::string_view name, std::span<const ColumnInfo> columns) {
+    const auto definition = [](const ColumnInfo &column) {
+        return fmt::format(R"("{}" {})", flat_name(column), declared_type(column));
+    };
+    std::string definitions;
+    for (const ColumnInfo &column : columns)
+        definitions += ", " + definition(column);
+    connection.execute(fmt::format("CREATE TABLE IF NOT EXISTS {0} (entry INTEGER PRIMARY KEY AUTOINCREMENT, "
+                                   "host TEXT NOT NULL, run INTEGER NOT NULL{1});"
+                                   "CREATE INDEX IF NOT EXISTS {0}_by_time ON {0} (time)",
+                                   name, definitions));
+    const Prepared present(connection, fmt::format("SELECT * FROM {}", name));
+    for (const ColumnInfo &column : columns)
+        if (!present.find(flat_name(column)))
+            connection.execute(fmt::format("ALTER TABLE {} ADD COLUMN {}", name, definition(column)));
+}
+
+} // namespace rocetop

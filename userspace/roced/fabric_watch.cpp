@@ -1,0 +1,36 @@
+#include "roced/fabric_watch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace rocetop {
+
+// Calls are a second apart, give or take.
+bool FabricWatch::is_due(Nanos interval) const {
+    return !before_ || monotonic_now() - began_ >= interval - std::chrono::milliseconds(500);
+}
+
+std::optional<FabricEvents> FabricWatch::end_interval(const Overview &now) {
+    const std::optional<Overview> before = std::exchange(before_, now);
+    const Nanos began = std::exchange(began_, monotonic_now());
+    if (!before)
+        return std::nullopt;
+
+    FabricEvents events = {now.statistics.time, in_seconds(began_ - began), {}, {}};
+    for (PauseCount count : now.pauses) {
+        const auto earlier = std::ranges::find_if(before->pauses, [&](const PauseCount &other) {
+            return other.interface == count.interface && other.sent == count.sent && other.priority == count.priority;
+        });
+        if (earlier != before->pauses.end() && before->statistics.last_reset == now.statistics.last_reset) {
+            count.frames -= std::min(count.frames, earlier->frames);
+            count.quanta -= std::min(count.quanta, earlier->quanta);
+        }
+        if (count.frames != 0)
+            events.pauses.push_back(count);
+    }
+    std::ranges::copy_if(now.refusals, std::back_inserter(events.refusals),
+                         [&](const Refusal &refusal) { return refusal.last_seen > before->statistics.time; });
+    return events.pauses.empty() && events.refusals.empty() ? std::nullopt : std::optional(std::move(events));
+}
+
+} // namespace rocetop
