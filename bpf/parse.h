@@ -18,7 +18,7 @@ enum verdict {
     VERDICT_RDMA = NOT_COUNTED_REASONS,
     VERDICT_ESP, /* which may be RoCE; a hasty parse fills in nothing */
     VERDICT_PAUSE,
-    VERDICT_TUNNEL, /* which tunnels.h opens */
+    VERDICT_TUNNEL,     /* which tunnels.h opens */
     VERDICT_TCP,        /* which may be iWARP */
     VERDICT_TCP_UNREAD, /* its first byte, at the packet's offset, is beyond a hasty parse */
     VERDICT_OTHER,

@@ -132,5 +132,5 @@ INLINE void account_request(struct flow *flow, __u32 slot, const struct packet *
     if (unlikely(!paired))
         await_peer(slot);
     if (packet->traits & OP_SOLICITS)
-        start_timer(flow, slot, packet, paired);
+        start_timer(flow, slot, packet, packet->psn, paired);
 }

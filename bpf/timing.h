@@ -8,8 +8,7 @@
 
 #include "switch_clock.h"
 
-INLINE void start_timer(struct flow *flow, __u32 slot, const struct packet *packet, bool paired) {
-    const __u32 psn = packet->psn;
+INLINE void start_timer(struct flow *flow, __u32 slot, const struct packet *packet, __u32 psn, bool paired) {
     struct exchange *exchange = &flow->exchange;
     const __u32 timer = READ_ONCE(exchange->timer);
     if (timer) {

@@ -13,7 +13,9 @@ function(add_program name)
     install(TARGETS ${name})
 endfunction()
 
-add_stage(base SOURCES address.cpp error.cpp files.cpp mapping.cpp places.cpp text.cpp time.cpp USES fmt::fmt)
+add_stage(base
+    SOURCES address.cpp error.cpp files.cpp host_port.cpp mapping.cpp places.cpp text.cpp time.cpp
+    USES fmt::fmt)
 target_include_directories(rocetop_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/bpf)
 target_compile_definitions(rocetop_base PUBLIC ROCETOP_VERSION="${PROJECT_VERSION}")
 
@@ -65,6 +67,13 @@ add_stage(doctor SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp US
 add_stage(export
     SOURCES json_lines_sink.cpp outlet.cpp packing.cpp report_file.cpp spool.cpp
     USES rocetop_view Threads::Threads)
+add_stage(ipfix
+    SOURCES connection.cpp elements.cpp encoder.cpp sink.cpp
+    USES rocetop_config rocetop_export
+    PRIVATE PkgConfig::libfixbuf)
+add_stage(metrics
+    SOURCES daemon_metrics.cpp families.cpp link_metrics.cpp sink.cpp
+    USES rocetop_config rocetop_export PkgConfig::prometheus)
 add_stage(findings
     SOURCES examiner.cpp finding.cpp host_rules.cpp iwarp_rules.cpp path_rules.cpp report.cpp sample.cpp
             session_rules.cpp whole.cpp
@@ -83,10 +92,10 @@ add_stage(live
     USES rocetop_attach rocetop_config rocetop_findings rocetop_intake)
 
 add_stage(roced
-    SOURCES accounting.cpp daemon.cpp fabric_watch.cpp feeds.cpp feeds_status.cpp
-            main_loop.cpp privileges.cpp reports.cpp requests.cpp sinks.cpp status.cpp
-            survey_request.cpp
-    USES rocetop_attach rocetop_clickhouse rocetop_config rocetop_control rocetop_history rocetop_live
+    SOURCES accounting.cpp daemon.cpp fabric_watch.cpp feeds.cpp feeds_status.cpp main_loop.cpp privileges.cpp
+            readings.cpp reports.cpp requests.cpp sinks.cpp status.cpp survey_request.cpp
+    USES rocetop_attach rocetop_clickhouse rocetop_config rocetop_control rocetop_history rocetop_ipfix rocetop_live
+         rocetop_metrics
     PRIVATE PkgConfig::libcap PkgConfig::libsystemd spdlog::spdlog)
 add_program(roced rocetop_roced)
 

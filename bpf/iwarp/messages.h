@@ -92,7 +92,7 @@ INLINE void on_rdmap_request(struct flow *flow, const struct flow *peer, const s
         return;
     flow->iwarp.timed_tag = exchange_tag(flow->iwarp.stream.header);
     flow->iwarp.timed_end = flow->iwarp.stream.next;
-    start_timer(flow, number, false);
+    start_timer(flow, segment->slot, &segment->packet, number, false);
 }
 
 /* At the first header of a response. */
@@ -110,7 +110,7 @@ INLINE void on_rdmap_response(const struct flow *flow, struct flow *requester, c
     if (segment->overdue)
         drop_timers(exchange, number);
     else
-        stop_timers(requester, number);
+        stop_timers(requester, flow->peer, &segment->packet, number);
 }
 
 /* Requests or responses may have gone by unseen, so the count starts again with none unanswered. */

@@ -22,7 +22,8 @@ std::pair<std::string, std::string> read_credentials(const std::filesystem::path
     const std::optional<std::string> text = read_file(file, longest_credentials);
     if (!text)
         throw SystemError("cannot read " + file.string(), ENOENT);
-    if ((std::filesystem::status(file).permissions() & std::filesystem::perms::others_read) != std::filesystem::perms::none)
+    if ((std::filesystem::status(file).permissions() & std::filesystem::perms::others_read) !=
+        std::filesystem::perms::none)
         throw Error(fmt::format("anyone can read {}; give it mode 600", file.string()));
     const std::string line = text->substr(0, text->find_first_of("\r\n"));
     const std::size_t colon = line.find(':');

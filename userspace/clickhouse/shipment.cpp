@@ -38,9 +38,10 @@ struct Shipment::Batch {
 // One run and one day of UTC are one shard and one partition, so the server stores all of a batch or none.
 Shipment::Batch Shipment::next_batch(const HistoryReader &history, const std::set<std::string> &accepted,
                                      unsigned most) const {
-    Prepared row(history.connection(),
-                 fmt::format("SELECT entry, host, run, time / 86400000000, * FROM {} WHERE entry > {} ORDER BY entry LIMIT {}",
-                             table_, settled_, most));
+    Prepared row(
+        history.connection(),
+        fmt::format("SELECT entry, host, run, time / 86400000000, * FROM {} WHERE entry > {} ORDER BY entry LIMIT {}",
+                    table_, settled_, most));
     enum Place { entry, host, run, day, first_column };
     std::vector<std::pair<int, bool>> columns;
     std::string names;
@@ -76,9 +77,9 @@ Shipment::Batch Shipment::next_batch(const HistoryReader &history, const std::se
 bool Shipment::pass_over_known(const HistoryReader &history, ClickHouseClient &client, const Batch &batch) {
     std::string host;
     append_escaped(host, batch.host);
-    const std::string answer =
-        client.run(fmt::format("SELECT max(entry) FROM `{}`.{} WHERE host = '{}' AND run = {} AND entry >= {} FORMAT TabSeparated",
-                               database_, table_, host, batch.run, settled_));
+    const std::string answer = client.run(
+        fmt::format("SELECT max(entry) FROM `{}`.{} WHERE host = '{}' AND run = {} AND entry >= {} FORMAT TabSeparated",
+                    database_, table_, host, batch.run, settled_));
     const auto highest = answer.empty() ? 0 : parse_number(trimmed(answer.substr(0, answer.find('\n'))));
     if (!highest)
         throw Error("what answers at clickhouse-url is not ClickHouse");

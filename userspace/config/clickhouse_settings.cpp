@@ -20,7 +20,8 @@ std::string parse_clickhouse_url(std::string_view text) {
                          "root can read, and name it in clickhouse-credentials-file");
     constexpr std::size_t longest = 512;
     constexpr std::uint64_t highest_port = 65535;
-    static const std::regex form(R"(https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::([1-9]\d{0,4}))?(?:/[\w.~/-]*)?)", std::regex::icase);
+    static const std::regex form(R"(https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::([1-9]\d{0,4}))?(?:/[\w.~/-]*)?)",
+                                 std::regex::icase);
     std::string url(text);
     std::smatch parts;
     if (url.size() > longest || !std::regex_match(url, parts, form) || parse_number(parts[1].str()) > highest_port)

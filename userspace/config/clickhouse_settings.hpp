@@ -17,7 +17,8 @@ struct ClickHouseSettings {
     bool operator==(const ClickHouseSettings &) const = default;
 };
 
-// Each gives an empty string for "none". They throw a UsageError that does not quote the text, which may hold a password.
+// Each gives an empty string for "none". They throw a UsageError that does not quote the text, which may hold a
+// password.
 std::string parse_clickhouse_url(std::string_view text);
 std::string parse_clickhouse_file(std::string_view key, std::string_view text);
 

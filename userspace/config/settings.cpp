@@ -39,6 +39,15 @@ bool parse_word(Target &target, std::string_view text, const std::map<std::strin
     return found != words.end();
 }
 
+bool parse_switch(bool &target, std::string_view text) {
+    return parse_word(target, text, {{"on", true}, {"true", true}, {"off", false}, {"false", false}});
+}
+
+bool parse_host_port(std::optional<HostPort> &target, std::string_view text) {
+    target = HostPort::parse(text);
+    return target || lower_case(text) == "none";
+}
+
 bool is_filter_name(std::string_view name) {
     const auto plain = [](unsigned char c) { return std::isgraph(c) != 0 && c != '"' && c != '\'' && c != '\\'; };
     return !name.empty() && name.size() <= longest_filter_name &&
@@ -107,10 +116,7 @@ constexpr auto settings_table = std::to_array<Setting>({
      [](Settings &s, std::string_view text) { return parse_period(s.policy.report_interval, text); },
      [](S s) -> SettingValue { return s.policy.report_interval.count(); }},
     {"loss-analysis", "on or off",
-     [](Settings &s, std::string_view text) {
-         return parse_word(s.policy.loss_analysis, text,
-                           {{"on", true}, {"true", true}, {"off", false}, {"false", false}});
-     },
+     [](Settings &s, std::string_view text) { return parse_switch(s.policy.loss_analysis, text); },
      [](S s) -> SettingValue { return s.policy.loss_analysis; }},
     {"duplicate-window", "0 to 1000000 microseconds",
      [](Settings &s, std::string_view text) { return parse_in_range(s.policy.duplicate_window, text, 0, 1'000'000); },
@@ -131,10 +137,7 @@ constexpr auto settings_table = std::to_array<Setting>({
                 (text.starts_with('/') && text.size() < PATH_MAX && printable(text) == text);
      },
      [](S s) -> SettingValue { return s.report_file.empty() ? "none" : s.report_file; }},
-    {"history", "on or off",
-     [](Settings &s, std::string_view text) {
-         return parse_word(s.history.enabled, text, {{"on", true}, {"true", true}, {"off", false}, {"false", false}});
-     },
+    {"history", "on or off", [](Settings &s, std::string_view text) { return parse_switch(s.history.enabled, text); },
      [](S s) -> SettingValue { return s.history.enabled; }},
     {"history-age", "5s to 3650d, with a unit: s, m, h, d or w",
      [](Settings &s, std::string_view text) {
@@ -171,11 +174,36 @@ constexpr auto settings_table = std::to_array<Setting>({
      [](S s) -> SettingValue { return s.clickhouse.interval.count(); }},
     {"encrypted-peers", "none, or up to 64 of [NAME=]IP[/LEN],IP[/LEN]", parse_encrypted_peers, encrypted_peers_text},
     {"iwarp-ports", "none, or up to 64 TCP ports with commas between", parse_iwarp_ports,
-     [](S s) -> SettingValue {
-         return s.iwarp_ports.empty() ? "none" : fmt::to_string(fmt::join(s.iwarp_ports, ","));
-     }},
+     [](S s)
+         -> SettingValue { return s.iwarp_ports.empty() ? "none" : fmt::to_string(fmt::join(s.iwarp_ports, ",")); }},
     {"sflow-listen", "IP:PORT, [IPv6]:PORT, or none", parse_sflow_listen, sflow_listen_text},
     {"sflow-agents", "none, or up to 1024 of IP[/LEN]", parse_sflow_agents, sflow_agents_text},
+    {"ipfix-collector", "HOST:PORT, [IPV6]:PORT or none",
+     [](Settings &s, std::string_view text) { return parse_host_port(s.ipfix.collector, text); },
+     [](S s) -> SettingValue { return s.ipfix.collector ? s.ipfix.collector->text() : "none"; }},
+    {"ipfix-transport", "udp or tcp",
+     [](Settings &s, std::string_view text) {
+         return parse_word(s.ipfix.over_tcp, text, {{"udp", false}, {"tcp", true}});
+     },
+     [](S s) -> SettingValue { return std::string(s.ipfix.over_tcp ? "tcp" : "udp"); }},
+    {"ipfix-enterprise", "1 to 4294967295, but not 29305",
+     [](Settings &s, std::string_view text) {
+         constexpr std::uint32_t reverse_direction = 29305; // RFC 5103 gives its elements other meanings
+         return parse_in_range(s.ipfix.enterprise, text, 1, UINT32_MAX) && s.ipfix.enterprise != reverse_direction;
+     },
+     [](S s) -> SettingValue { return std::int64_t{s.ipfix.enterprise}; }},
+    {"ipfix-template-refresh", "1 to 3600 seconds",
+     [](Settings &s, std::string_view text) { return parse_in_range(s.ipfix.template_refresh, text, 1, 3600); },
+     [](S s) -> SettingValue { return s.ipfix.template_refresh.count(); }},
+    {"metrics-listen", "HOST:PORT, [IPV6]:PORT or none",
+     [](Settings &s, std::string_view text) { return parse_host_port(s.metrics.listen, text); },
+     [](S s) -> SettingValue { return s.metrics.listen ? s.metrics.listen->text() : "none"; }},
+    {"metrics-max-links", "0 to 8192",
+     [](Settings &s, std::string_view text) { return parse_in_range(s.metrics.max_links, text, 0, 8192); },
+     [](S s) -> SettingValue { return std::int64_t{s.metrics.max_links}; }},
+    {"metrics-qp-labels", "on or off",
+     [](Settings &s, std::string_view text) { return parse_switch(s.metrics.qp_labels, text); },
+     [](S s) -> SettingValue { return s.metrics.qp_labels; }},
 });
 
 } // namespace

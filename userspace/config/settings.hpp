@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/clickhouse_settings.hpp"
+#include "config/fleet_options.hpp"
 #include "host/socket_address.hpp"
 #include "model/tracker.hpp"
 
@@ -33,6 +34,8 @@ struct Settings {
     std::vector<std::uint16_t> iwarp_ports;
     HistorySettings history;
     ClickHouseSettings clickhouse;
+    IpfixOptions ipfix;
+    MetricsOptions metrics;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

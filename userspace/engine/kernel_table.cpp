@@ -50,8 +50,8 @@ std::vector<bpf_map *> state_maps(const rocetop_bpf &object) {
 
 auto shared_maps(const rocetop_bpf &object) {
     const auto &maps = object.maps;
-    return std::array{maps.memos,  maps.handshakes, maps.streams,     maps.refusals,
-                      maps.pauses, maps.strays,     maps.not_counted, maps.recent_frames, maps.controls};
+    return std::array{maps.memos,  maps.handshakes,  maps.streams,       maps.refusals, maps.pauses,
+                      maps.strays, maps.not_counted, maps.recent_frames, maps.controls};
 }
 
 bpf_map_info info_of(int map) {

@@ -51,8 +51,9 @@ std::string expand(const Finding &finding, std::string_view words) {
 }
 
 constexpr auto kind_names = std::to_array<std::string_view>(
-    {"stalled", "remote-error", "terminate", "pause-storm", "packet-loss", "connection-refused", "congestion", "receiver-not-ready",
-     "ce-without-cnp", "latency-outlier", "path-imbalance", "dscp-mismatch", "capture-loss", "lost-sync", "one-direction-only"});
+    {"stalled", "remote-error", "terminate", "pause-storm", "packet-loss", "connection-refused", "congestion",
+     "receiver-not-ready", "ce-without-cnp", "latency-outlier", "path-imbalance", "dscp-mismatch", "capture-loss",
+     "lost-sync", "one-direction-only"});
 
 } // namespace
 

@@ -33,10 +33,10 @@ Connection::Connection(const std::filesystem::path &file, Purpose purpose)
     : file_(file), purpose_(purpose), handle_(nullptr, sqlite3_close) {
     const bool reads = purpose == Purpose::read;
     sqlite3 *opened = nullptr;
-    const int status = sqlite3_open_v2(
-        (reads ? reading_uri(file) : file.string()).c_str(), &opened,
-        SQLITE_OPEN_NOMUTEX | (reads ? SQLITE_OPEN_READONLY | SQLITE_OPEN_URI : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE),
-        nullptr);
+    const int status = sqlite3_open_v2((reads ? reading_uri(file) : file.string()).c_str(), &opened,
+                                       SQLITE_OPEN_NOMUTEX | (reads ? SQLITE_OPEN_READONLY | SQLITE_OPEN_URI
+                                                                    : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE),
+                                       nullptr);
     handle_.reset(opened);
     expect(status);
     sqlite3_busy_timeout(opened, busy_patience_ms);
@@ -50,7 +50,8 @@ void Connection::expect(int status, int wanted) const {
     const std::string what = fmt::format("cannot {} {}", purpose_ == Purpose::read ? "read" : "write", file_.string());
     if (status == SQLITE_FULL)
         throw SystemError(what, ENOSPC, "free some space there, or lower history-size");
-    if (const int code = sqlite3_system_errno(handle()); code != 0 && (status == SQLITE_CANTOPEN || status == SQLITE_IOERR))
+    if (const int code = sqlite3_system_errno(handle());
+        code != 0 && (status == SQLITE_CANTOPEN || status == SQLITE_IOERR))
         throw SystemError(what, code);
     const bool is_damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB;
     throw Error(fmt::format("{}: {}{}", what, sqlite3_errmsg(handle()),

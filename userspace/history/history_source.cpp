@@ -90,7 +90,8 @@ private:
         const auto [place, is_new] = flows_.try_emplace(*direction.flow_id);
         FlowSum &sum = place->second;
         if (is_new)
-            sum.began = record.time - std::chrono::round<Nanos>(std::chrono::duration<double>(direction.interval.seconds));
+            sum.began =
+                record.time - std::chrono::round<Nanos>(std::chrono::duration<double>(direction.interval.seconds));
         if (is_new || direction.counters.packets != 0) // the silence before it aged would only thin its rates out
             sum.ended = record.time;
         sum.session = record.session.id;
@@ -154,7 +155,8 @@ void HistorySource::for_each_session(const Selection &selection, const std::func
         if (selection.contains(session))
             visitor(session);
     });
-    history_.for_each_row(session_table, decoded_columns(), span_, [&](const Prepared &row) { sums.add(decode_record(row)); });
+    history_.for_each_row(session_table, decoded_columns(), span_,
+                          [&](const Prepared &row) { sums.add(decode_record(row)); });
     sums.finish();
 }
 

@@ -50,8 +50,8 @@ PastFinding::Field field_from(const Cell &cell) {
 std::string when(const PastFinding &finding) {
     if (finding.intervals == 1)
         return fmt::format("At {}.", local_time(finding.last_time));
-    return fmt::format("In {} intervals from {} to {}. In the worst:", finding.intervals, local_time(finding.first_time),
-                       local_time(finding.last_time));
+    return fmt::format("In {} intervals from {} to {}. In the worst:", finding.intervals,
+                       local_time(finding.first_time), local_time(finding.last_time));
 }
 
 void print_past_json(std::ostream &out, std::span<const PastFinding> findings) {
@@ -82,14 +82,16 @@ bool PastFinding::is_in(const Selection &selection) const {
                        .vlan = number_of<std::uint16_t>(*this, "vlan"),
                        .sent_by_server = words("direction") == "d2s"};
     if (!words("device").empty())
-        subject.adapter = std::make_shared<AdapterPart>(AdapterPart{.device = {}, .qp = number_of<std::uint32_t>(*this, "qp")});
+        subject.adapter =
+            std::make_shared<AdapterPart>(AdapterPart{.device = {}, .qp = number_of<std::uint32_t>(*this, "qp")});
     return subject.is_in(selection);
 }
 
 std::vector<PastFinding> read_past_findings(const HistoryReader &history, const TimeSpan &span) {
     // The first four make it the same finding.
     enum Place { time = 4, severity, weight, figures, first_field };
-    std::vector<std::string> columns = {"kind", "subject", "stream", "session_id", "time", "severity", "weight", "figures"};
+    std::vector<std::string> columns = {"kind", "subject",  "stream", "session_id",
+                                        "time", "severity", "weight", "figures"};
     for (const ColumnInfo &info : finding_infos())
         columns.push_back(flat_name(info));
 

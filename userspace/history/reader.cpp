@@ -12,7 +12,8 @@ namespace {
 constexpr std::int64_t rows_per_snapshot = 8192;
 
 [[noreturn]] void refuse_absent(const std::filesystem::path &directory) {
-    throw HistoryAbsent(fmt::format("there is no history in {}; roced keeps one while the setting history is on", directory.string()));
+    throw HistoryAbsent(
+        fmt::format("there is no history in {}; roced keeps one while the setting history is on", directory.string()));
 }
 
 std::filesystem::path readable_history(const std::filesystem::path &directory) {
@@ -78,10 +79,11 @@ std::string HistoryReader::views(const TimeSpan &span) const {
         for (int column = 0; column < all.width(); column++) {
             const std::string name = sql_quoted(all.name(column), '"');
             columns += column == 0 ? "" : ", ";
-            columns += all.holds_times(column) ? fmt::format("strftime('%Y-%m-%dT%H:%M:%S', {0} / 1000000, 'unixepoch') || "
-                                                             "printf('.%06dZ', {0} % 1000000) AS {0}",
-                                                             name)
-                                               : name;
+            columns += all.holds_times(column)
+                           ? fmt::format("strftime('%Y-%m-%dT%H:%M:%S', {0} / 1000000, 'unixepoch') || "
+                                         "printf('.%06dZ', {0} % 1000000) AS {0}",
+                                         name)
+                           : name;
         }
         const bool is_bounded = span.since || span.until;
         sql += fmt::format("CREATE TEMP VIEW {0} AS SELECT {1} FROM stored.{0} AS kept WHERE {2};", table, columns,

@@ -109,7 +109,8 @@ Decodings<Direction> direction_decodings() {
                         into("rtt_us_p99", &D::timing, &Timing::p99),
                         into("rtt_us_max", &D::timing, &Timing::max),
                         into("interval_seconds", &D::interval, &Interval::seconds)};
-    add_decodings(all, "", counter_decodings(), [](D &direction) -> auto & { return direction.counters; });
+    add_decodings(
+        all, "", counter_decodings(), [](D & direction) -> auto & { return direction.counters; });
     return all;
 }
 
@@ -132,26 +133,35 @@ Decodings<Session> session_decodings() {
                                     into("cgroup", &Owner::cgroup),
                                     into("kernel_owner", &Owner::name),
                                     {"kernel_owner", [](Owner &kernel, In) { kernel.is_kernel = true; }}};
-    add_decodings(all, "src_", owner, [](S &s) -> auto & { return s.src_owner; });
-    add_decodings(all, "dst_", owner, [](S &s) -> auto & { return s.dst_owner; });
-    add_decodings(all, "s2d_", direction_decodings(), [](S &s) -> auto & { return s.s2d; });
-    add_decodings(all, "d2s_", direction_decodings(), [](S &s) -> auto & { return s.d2s ? *s.d2s : s.d2s.emplace(); });
+    add_decodings(
+        all, "src_", owner, [](S & s) -> auto & { return s.src_owner; });
+    add_decodings(
+        all, "dst_", owner, [](S & s) -> auto & { return s.dst_owner; });
+    add_decodings(
+        all, "s2d_", direction_decodings(), [](S & s) -> auto & { return s.s2d; });
+    add_decodings(
+        all, "d2s_", direction_decodings(), [](S & s) -> auto & { return s.d2s ? *s.d2s : s.d2s.emplace(); });
     return all;
 }
 
 const Decodings<Record> &record_decodings() {
     static const Decodings<Record> decodings = [] {
         using R = Record;
-        Decodings<R> all = {
-            into("stream", &R::stream),
-            into("sequence", &R::sequence),
-            into("time", &R::time),
-            into_enum("reason", ReportReason::shutdown, [](R &r) -> auto & { return r.reason; }),
-            into_enum("protocol", PROTOCOL_ROCEV2_IPSEC, [](R &r) -> auto & { return r.session.protocol; }),
-            into_enum("service", SERVICE_XRC, [](R &r) -> auto & { return r.session.service; }),
-            into_enum("state", SessionState::aged, [](R &r) -> auto & { return r.session.state; }),
-            into_enum("paired_by", PAIRED_BY_HOST, [](R &r) -> auto & { return r.session.paired_by; })};
-        add_decodings(all, "", session_decodings(), [](R &r) -> auto & { return r.session; });
+        Decodings<R> all = {into("stream", &R::stream),
+                            into("sequence", &R::sequence),
+                            into("time", &R::time),
+                            into_enum(
+                                "reason", ReportReason::shutdown, [](R & r) -> auto & { return r.reason; }),
+                            into_enum(
+                                "protocol", PROTOCOL_ROCEV2_IPSEC, [](R & r) -> auto & { return r.session.protocol; }),
+                            into_enum(
+                                "service", SERVICE_XRC, [](R & r) -> auto & { return r.session.service; }),
+                            into_enum(
+                                "state", SessionState::aged, [](R & r) -> auto & { return r.session.state; }),
+                            into_enum(
+                                "paired_by", PAIRED_BY_HOST, [](R & r) -> auto & { return r.session.paired_by; })};
+        add_decodings(
+            all, "", session_decodings(), [](R & r) -> auto & { return r.session; });
         return all;
     }();
     return decodings;

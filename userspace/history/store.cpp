@@ -31,8 +31,8 @@ Fd lock_history(const std::filesystem::path &directory) {
     make_history_directory(directory);
     Fd lock = lock_directory(directory);
     if (!lock)
-        throw Error(
-            fmt::format("another roced keeps its history in {}; give each its own ROCETOP_STATE_DIR", directory.string()));
+        throw Error(fmt::format("another roced keeps its history in {}; give each its own ROCETOP_STATE_DIR",
+                                directory.string()));
     return lock;
 }
 
@@ -61,13 +61,14 @@ HistoryStore::HistoryStore(const std::filesystem::path &directory, HistoryLimits
     }
     // With a write-ahead log no reader holds the writer up, and one that may not write can read after a kill.
     // NORMAL syncs only at checkpoints: a crash of the machine can lose the last records, but damages nothing.
-    connection_.execute(fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                                    "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256;"
-                                    "PRAGMA journal_size_limit = {}; BEGIN IMMEDIATE",
-                                    usual_log_bytes));
+    connection_.execute(
+        fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+                    "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256;"
+                    "PRAGMA journal_size_limit = {}; BEGIN IMMEDIATE",
+                    usual_log_bytes));
     if (!exists)
-        connection_.execute(
-            fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", history_application_id, history_version));
+        connection_.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", history_application_id,
+                                        history_version));
     connection_.execute("CREATE TABLE IF NOT EXISTS streams (stream INTEGER PRIMARY KEY, sequence INTEGER NOT NULL)");
     prepare(sessions_);
     prepare(ports_);
@@ -88,13 +89,15 @@ void HistoryStore::prepare(Appender<Row> &appender) {
         marks += ", ?";
     }
     appender.insert
-        .emplace(connection_, fmt::format("INSERT INTO {} (host, run{}) VALUES (?, ?{})", appender.table.name, names, marks))
+        .emplace(connection_,
+                 fmt::format("INSERT INTO {} (host, run{}) VALUES (?, ?{})", appender.table.name, names, marks))
         .bind(1, std::string_view(host_))
         .bind_integer(2, run_);
 }
 
 std::optional<std::uint64_t> HistoryStore::last_sequence(std::uint64_t stream) const {
-    const std::int64_t last = connection_.integer(fmt::format("SELECT sequence FROM streams WHERE stream = {}", stream));
+    const std::int64_t last =
+        connection_.integer(fmt::format("SELECT sequence FROM streams WHERE stream = {}", stream));
     return last != 0 ? std::optional<std::uint64_t>(last) : std::nullopt;
 }
 
@@ -122,7 +125,8 @@ void HistoryStore::bound_log() const {
     const std::uint64_t size = std::filesystem::file_size(connection_.file().string() + "-wal", absent);
     if (!absent && size > std::max(limits_.bytes, least_log_limit) &&
         connection_.integer("PRAGMA wal_checkpoint(TRUNCATE)") != 0)
-        throw Error(fmt::format("a reader has kept {} open in one query for too long; end it", connection_.file().string()));
+        throw Error(
+            fmt::format("a reader has kept {} open in one query for too long; end it", connection_.file().string()));
 }
 
 std::uint64_t HistoryStore::used_bytes() const {
@@ -132,12 +136,14 @@ std::uint64_t HistoryStore::used_bytes() const {
 // The table with the most rows gives way, so that a flood of records does not push out the rare QP failure. A
 // sixteenth of the limit is left for what the transaction adds.
 void HistoryStore::make_room() {
-    for (unsigned step = 0; step < deletions_per_transaction && used_bytes() > limits_.bytes - limits_.bytes / 16; step++) {
+    for (unsigned step = 0; step < deletions_per_transaction && used_bytes() > limits_.bytes - limits_.bytes / 16;
+         step++) {
         std::pair<std::int64_t, std::string_view> longest;
         for (const std::string_view table : history_tables)
-            longest = std::max(longest, {connection_.integer(fmt::format(
-                                             "SELECT (SELECT max(entry) FROM {0}) - (SELECT min(entry) FROM {0}) + 1", table)),
-                                         table});
+            longest = std::max(longest,
+                               {connection_.integer(fmt::format(
+                                    "SELECT (SELECT max(entry) FROM {0}) - (SELECT min(entry) FROM {0}) + 1", table)),
+                                table});
         if (longest.first == 0)
             break; // the rest is in tables of a later version
         connection_.execute(fmt::format("DELETE FROM {0} WHERE entry < (SELECT min(entry) FROM {0}) + {1}",

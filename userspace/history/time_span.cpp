@@ -50,7 +50,8 @@ std::optional<WallTime> parse_moment(std::string_view text, WallTime now) {
            nanoseconds;
 }
 
-TimeSpan TimeSpan::parse(const std::optional<std::string> &since, const std::optional<std::string> &until, WallTime now) {
+TimeSpan TimeSpan::parse(const std::optional<std::string> &since, const std::optional<std::string> &until,
+                         WallTime now) {
     const auto moment = [now](std::string_view option, const std::optional<std::string> &text) {
         const auto time = text ? parse_moment(*text, now) : std::nullopt;
         if (text && !time)

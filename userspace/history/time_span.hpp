@@ -18,7 +18,8 @@ struct TimeSpan {
     std::optional<WallTime> until;
 
     // Throws UsageError.
-    static TimeSpan parse(const std::optional<std::string> &since, const std::optional<std::string> &until, WallTime now);
+    static TimeSpan parse(const std::optional<std::string> &since, const std::optional<std::string> &until,
+                          WallTime now);
 
     // For a WHERE clause.
     std::string condition(std::string_view column = "time") const;

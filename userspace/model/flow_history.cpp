@@ -62,11 +62,15 @@ void FlowHistory::show_interval(Direction &direction, const flow &record, const 
     expand(compact(reading, summarise(reading.rtt_changes, added), elapsed), direction);
 }
 
-Timing FlowHistory::end_interval(const flow &record, const Reading &reading, Nanos elapsed) {
+Timing FlowHistory::end_interval(const flow &record, const Reading &reading, Nanos elapsed, RttOctaves *octaves) {
     static const Histogram none{};
-    const Timing timing = reading.rtt_changes.samples != 0
-                              ? summarise(reading.rtt_changes, baseline_.advance(record.rtt_histogram))
-                              : summarise(reading.rtt_changes, none);
+    const auto sum_up = [&](const Histogram &added) {
+        if (octaves != nullptr && reading.rtt_changes.samples != 0)
+            *octaves = by_octave(added);
+        return summarise(reading.rtt_changes, added);
+    };
+    const Timing timing =
+        reading.rtt_changes.samples != 0 ? sum_up(baseline_.advance(record.rtt_histogram)) : sum_up(none);
     latest_ = compact(reading, timing, elapsed);
     return timing;
 }

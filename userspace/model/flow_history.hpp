@@ -27,8 +27,8 @@ public:
 
     // Fills in a direction's interval and rates: from the latest interval, or from `reading` if none has ended.
     void show_interval(Direction &direction, const flow &record, const Reading &reading, Nanos elapsed) const;
-    // Starts the next interval, and gives the exact timing of the one that ends.
-    Timing end_interval(const flow &record, const Reading &reading, Nanos elapsed);
+    // Starts the next interval, and gives the exact timing of the one that ends. `octaves` may be null.
+    Timing end_interval(const flow &record, const Reading &reading, Nanos elapsed, RttOctaves *octaves);
     // For a flow that an earlier daemon has reported on.
     void resume(const flow &record) { baseline_.advance(record.rtt_histogram); }
 

@@ -63,6 +63,14 @@ double bucket_floor(unsigned bucket) {
                : std::exp2(static_cast<double>(bucket + RTT_BUCKET_OFFSET) / double{RTT_BUCKETS_PER_OCTAVE}) / 1e3;
 }
 
+RttOctaves by_octave(const Histogram &histogram) {
+    RttOctaves octaves{};
+    for (unsigned bucket = 0; bucket < RTT_BUCKETS; bucket++)
+        octaves[(bucket + RTT_BUCKET_OFFSET) / RTT_BUCKETS_PER_OCTAVE + 1 - first_octave_log2] +=
+            static_cast<std::uint32_t>(histogram[bucket]);
+    return octaves;
+}
+
 Timing summarise(const RttTotals &totals, const Histogram &histogram) {
     Timing timing;
     if (totals.samples == 0) {

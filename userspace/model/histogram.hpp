@@ -16,6 +16,8 @@ using LiveBuckets = std::span<const __u32, RTT_BUCKETS>;
 // Where a bucket starts, in microseconds.
 double bucket_floor(unsigned bucket);
 
+RttOctaves by_octave(const Histogram &histogram);
+
 // Nanoseconds, as the datapath has them.
 struct RttTotals {
     std::uint64_t samples = 0;

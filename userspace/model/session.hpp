@@ -115,6 +115,10 @@ struct Session {
 
 enum class ReportReason : std::uint8_t { interval, closed, aged, cleared, shutdown };
 
+// RTT samples by powers of two: those of octave n took less than 2^(10 + n) ns. The last has all the rest.
+constexpr unsigned first_octave_log2 = 10;
+using RttOctaves = std::array<std::uint32_t, RTT_BUCKETS / RTT_BUCKETS_PER_OCTAVE + 1>;
+
 // A session whose counters and timing are the changes since its last record.
 struct Record {
     std::uint64_t stream = 0; // the same until the daemon is shut down
@@ -122,6 +126,7 @@ struct Record {
     WallTime time;
     ReportReason reason = ReportReason::interval;
     Session session;
+    std::array<RttOctaves, 2> rtt_octaves{}; // of s2d, then d2s
 };
 
 } // namespace rocetop

@@ -89,7 +89,8 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
             continue;
         const Reading reading = read(slot);
         FlowHistory &past = history(slot);
-        const Timing timing = past.end_interval(table_.at(slot), reading, elapsed);
+        const Timing timing =
+            past.end_interval(table_.at(slot), reading, elapsed, record ? &record->rtt_octaves[side] : nullptr);
         if (record) {
             Direction &direction = side == 0 ? record->session.s2d : *record->session.d2s;
             set_counters(direction, reading.changes);

@@ -50,8 +50,8 @@ std::unique_ptr<Source> read_to_end(Capture &capture, const Context &context) {
     const Settings settings = load_config_or_warn(context.places.config_file(), tell);
     Progress progress(capture);
     return std::make_unique<CaptureSource>(
-        capture, context.mode.value_or(Mode::bidir), [&] { progress.update(); },
-        settings.encrypted_peers, settings.iwarp_ports,
+        capture, context.mode.value_or(Mode::bidir), [&] { progress.update(); }, settings.encrypted_peers,
+        settings.iwarp_ports,
         context.duplicate_window ? std::chrono::microseconds(*context.duplicate_window) : Policy().duplicate_window);
 }
 

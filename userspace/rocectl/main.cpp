@@ -137,7 +137,8 @@ void add_host_commands(CLI::App &app, Context &context) {
 
     app.add_subcommand("qps", "List this host's queue pairs by process")->callback([&] { run_qps(context); });
 
-    CLI::App &sql = *app.add_subcommand("sql", "Query sessions, flows, links, devices, ports, qps, findings and the history");
+    CLI::App &sql =
+        *app.add_subcommand("sql", "Query sessions, flows, links, devices, ports, qps, findings and the history");
     auto &asking = with_options<SqlOptions>(sql, [&](const SqlOptions &o) { run_sql(context, o); });
     sql.add_option("QUERY", asking.query, "One SELECT statement, as SQLite takes it")->required();
     add_local(sql, asking.links);

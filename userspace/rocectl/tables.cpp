@@ -23,7 +23,8 @@ void list_columns() {
 
 void explain_emptiness(const Context &context, const Statistics &statistics) {
     if (const auto span = context.past())
-        tell(fmt::format("no session in the history {} matches; the latest report interval is not in it yet", span->text()));
+        tell(fmt::format("no session in the history {} matches; the latest report interval is not in it yet",
+                         span->text()));
     else if (statistics.active != 0 || (context.capture && statistics.aged != 0))
         tell("no session matches; --source is the client and --destination the server");
     else if (statistics.received_packets != 0)

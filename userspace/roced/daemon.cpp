@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "config/config_file.hpp"
+#include "roced/readings.hpp"
 #include "roced/sinks.hpp"
 
 #include <fmt/core.h>
@@ -28,7 +29,7 @@ Daemon::Daemon(const Places &places)
     if (accounting_.took_over())
         spdlog::info("took over {} flows", accounting_.table().used());
 
-    reports_.direct_to(plan_sinks(settings_, places_));
+    reports_.direct_to(plan_sinks(settings_, places_, board_));
     reports_.ship_to(settings_.clickhouse, places_.history());
     configure();
     if (!attachments_.entries().empty())
@@ -72,6 +73,10 @@ void Daemon::tick() {
     listen_for_sflow();
     attempt("feeds", [this] { feeds_.sweep(); });
     reports_.publish();
+    attempt("metrics", [this] {
+        if (settings_.metrics.listen)
+            board_.post(readings_of(*this));
+    });
 }
 
 void Daemon::report_host(Nanos interval) {
@@ -143,7 +148,7 @@ void Daemon::screen() {
 }
 
 void Daemon::apply(const Settings &settings) {
-    const std::vector<SinkPlan> sinks = plan_sinks(settings, places_);
+    const std::vector<SinkPlan> sinks = plan_sinks(settings, places_, board_);
     const bool new_screen =
         settings.policy.mode != settings_.policy.mode || !std::ranges::equal(settings.rules(), settings_.rules()) ||
         settings.iwarp_ports != settings_.iwarp_ports || settings.encrypted_peers != settings_.encrypted_peers;

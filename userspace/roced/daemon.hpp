@@ -4,6 +4,7 @@
 #include "base/places.hpp"
 #include "config/settings.hpp"
 #include "links/host_books.hpp"
+#include "metrics/readings.hpp"
 #include "roced/accounting.hpp"
 #include "roced/fabric_watch.hpp"
 #include "roced/feeds.hpp"
@@ -70,6 +71,7 @@ private:
     Attachments attachments_;
     HostBooks host_;
     Accounting accounting_;
+    MetricsBoard board_;
     Reports reports_;
     Feeds feeds_;
     FabricWatch fabric_;

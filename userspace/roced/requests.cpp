@@ -35,11 +35,10 @@ json overview(const Call &call) {
 json sessions(const Call &call) {
     const json &request = call.request;
     Selection selection = {Prefix::parse(request.at("source").get<std::string>()),
-                                 Prefix::parse(request.at("destination").get<std::string>()),
-                                 request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
-                                 request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"])
-                                                          : std::nullopt,
-                                 request.contains("vni") ? std::optional<std::uint32_t>(request["vni"]) : std::nullopt};
+                           Prefix::parse(request.at("destination").get<std::string>()),
+                           request.contains("qp") ? std::optional<std::uint32_t>(request["qp"]) : std::nullopt,
+                           request.contains("vlan") ? std::optional<std::uint16_t>(request["vlan"]) : std::nullopt,
+                           request.contains("vni") ? std::optional<std::uint32_t>(request["vni"]) : std::nullopt};
     selection.by_agent = request.value("by_agent", false);
     std::vector<Session> rows;
     const auto keep = [&](const Session &session, SessionSlots) {

@@ -3,12 +3,13 @@
 #include "base/places.hpp"
 #include "config/settings.hpp"
 #include "export/sink.hpp"
+#include "metrics/readings.hpp"
 
 #include <vector>
 
 namespace rocetop {
 
 // The sinks that the settings ask for, in the order of `rocectl status`.
-std::vector<SinkPlan> plan_sinks(const Settings &settings, const Places &places);
+std::vector<SinkPlan> plan_sinks(const Settings &settings, const Places &places, MetricsBoard &board);
 
 } // namespace rocetop

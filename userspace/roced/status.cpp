@@ -86,7 +86,10 @@ json status_of(const Attachments::Entry &entry) {
 }
 
 json status_of(const Daemon &daemon) {
-    const Statistics statistics = daemon.tracker().overview().statistics;
+    return status_of(daemon, daemon.tracker().overview().statistics);
+}
+
+json status_of(const Daemon &daemon, const Statistics &statistics) {
     const FlowTable &table = daemon.accounting().table();
     json status = {{"version", ROCETOP_VERSION},
                    {"pid", ::getpid()},

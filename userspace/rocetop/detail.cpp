@@ -155,8 +155,8 @@ void introduce(Canvas &canvas, const Session &session, bool gone) {
     if (gone)
         title.put("  ").put(" This session has ended ", Style::alert);
 
-    constexpr auto in_title =
-        std::to_array<std::string_view>({"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "src_port", "dst_port", "vlan", "vni"});
+    constexpr auto in_title = std::to_array<std::string_view>(
+        {"id", "src_ip", "src_qp", "dst_ip", "dst_qp", "src_port", "dst_port", "vlan", "vni"});
     Pen pen = canvas.line();
     for (const Column<Session> &column : identity_columns()) {
         const Value value = column.value(session);

@@ -29,7 +29,8 @@ Session with_lifetime_rates(Session session) {
 } // namespace
 
 CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress,
-                             std::vector<EncryptedPeers> encrypted, std::span<const std::uint16_t> iwarp_ports, std::chrono::microseconds duplicate_window)
+                             std::vector<EncryptedPeers> encrypted, std::span<const std::uint16_t> iwarp_ports,
+                             std::chrono::microseconds duplicate_window)
     : encrypted_(std::move(encrypted)),
       replay_({.mode = mode, .duplicate_window = duplicate_window},
               {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {

@@ -121,7 +121,9 @@ std::vector<Band> lay_out(const CacheReport &report, std::size_t width) {
 
 std::string legend(const CacheReport &report) {
     const std::string rates = fmt::format("RPT is read payload and SPT/WPT send plus write payload, in KBps over {}.",
-                                          report.from_capture ? "the session's life" : report.from_history ? "its records in that time" : "the last report interval");
+                                          report.from_capture   ? "the session's life"
+                                          : report.from_history ? "its records in that time"
+                                                                : "the last report interval");
     const std::string marks = " (L) is a local interface, and (R) a remote one.";
     if (report.mode == Mode::single)
         return rates + " Read payload counts in the flow that carries the responses." + marks;

@@ -252,6 +252,11 @@ const Columns<Side> &direction_columns() {
     return columns;
 }
 
+const Column<Side> &direction_column(std::string_view name) {
+    const Columns<Side> &columns = direction_columns();
+    return columns.at(std::ranges::find(columns, name, [](const auto &c) { return c.info.name; }) - columns.begin());
+}
+
 Column<Session> of_direction(const Column<Side> &column, Way way) {
     const auto on_that_side = [way](const auto &of_side) {
         return [way, of_side](const Session &session) -> decltype(of_side({session, session.s2d})) {

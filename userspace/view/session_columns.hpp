@@ -22,6 +22,8 @@ std::string_view name_of(transport_service service);
 const Columns<Session> &identity_columns();
 // What each direction has.
 const Columns<Side> &direction_columns();
+// By its JSON name, which must exist.
+const Column<Side> &direction_column(std::string_view name);
 
 // A direction's column as a session's, null where the session lacks that direction. Its name is left as it is.
 Column<Session> of_direction(const Column<Side> &column, Way way);

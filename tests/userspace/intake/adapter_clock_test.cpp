@@ -13,14 +13,14 @@ constexpr std::uint64_t mask_48 = (1ULL << 48) - 1;
 TEST(AdapterClock, KeepsTheAdaptersIntervalsHoweverLateFramesAreRead) {
     AdapterClock clock(gigahertz, mask_48);
     const Nanos request = clock.time_of(5'000, 100s);
-    EXPECT_NEAR((clock.time_of(15'000, 100s + 30ms) - request).count(), 10'000, 2);
+    EXPECT_NEAR(static_cast<double>((clock.time_of(15'000, 100s + 30ms) - request).count()), 10'000, 2);
 }
 
 TEST(AdapterClock, FollowsAWrapAndAStepBack) {
     AdapterClock clock(gigahertz, mask_48);
     const Nanos first = clock.time_of(mask_48 - 99, 100s);
-    EXPECT_NEAR((clock.time_of(400, 100s) - first).count(), 500, 1);
-    EXPECT_NEAR((clock.time_of(mask_48, 100s) - first).count(), 99, 2);
+    EXPECT_NEAR(static_cast<double>((clock.time_of(400, 100s) - first).count()), 500, 1);
+    EXPECT_NEAR(static_cast<double>((clock.time_of(mask_48, 100s) - first).count()), 99, 2);
 }
 
 TEST(AdapterClock, StaysWithTheHostThroughADayOfDrift) {

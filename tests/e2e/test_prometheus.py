@@ -1,0 +1,145 @@
+"""Metrics, as promtool and Prometheus read them."""
+
+import re
+import socket
+
+from collectors import CONTRIB, LOOPBACK, Prometheus, free_port, http_get
+from harness import Case, SandboxCase
+from roce import CLIENT, CNP, SEQUENCE_NAK, SERVER, Connection, frame
+from sandbox import NIC, SOURCE_DIR, add_veth, query, rocectl, run, wait_for
+from test_host import write_port
+from traffic import connections
+
+THERE = f'src="{CLIENT}",dst="{SERVER}",protocol="rocev2"'
+BACK = f'src="{SERVER}",dst="{CLIENT}",protocol="rocev2"'
+
+
+class Alerts(Case):
+    def test_each_has_a_test_that_passes(self):
+        run("promtool", "check", "config", CONTRIB / "prometheus/prometheus.yml")
+        run("promtool", "test", "rules", CONTRIB / "prometheus/alerts_test.yml")
+        rules, tests = ((CONTRIB / f"prometheus/{name}.yml").read_text()
+                        for name in ("alerts", "alerts_test"))
+        self.assertEqual(re.findall(r"alert: (\w+)", rules), re.findall(r"alertname: (\w+)", tests))
+        manual = (SOURCE_DIR / "docs/prometheus.md").read_text()
+        for name in re.findall(r"rocetop_(\w+?)(?:_bucket)?\b", rules):
+            self.assertIn(f"`{name}`", manual)
+
+
+class Metrics(SandboxCase):
+    def setUp(self):
+        super().setUp()
+        self.address = f"{LOOPBACK}:{free_port()}"
+        self.record_to_file(f'metrics-listen = "{self.address}"\n')
+
+    def page(self):
+        def attempt():
+            try:
+                return http_get(f"http://{self.address}/metrics")
+            except OSError:
+                return None
+
+        return wait_for(attempt, "the metrics are served")
+
+    def samples(self):
+        found = re.findall(r"^rocetop_(.+) (\S+)$", self.page(), re.MULTILINE)
+        return {series: float(value) for series, value in found}
+
+    def once_reported(self, packets):
+        """End the interval, and return the samples when they add up to so many packets."""
+        self.wait_until_received()
+        rocectl("detach", "--all")
+        self.attach()
+
+        def complete():
+            samples = self.samples()
+            counts = [n for series, n in samples.items() if series.startswith("link_packets_total")]
+            return (sum(counts) == packets and samples.get('interface_up{interface="nic0"}')
+                    and samples["received_packets_total"] == self.wire.sent and samples)
+
+        return wait_for(complete, f"the metrics have {packets} packets")
+
+    def test_prometheus_scrapes_what_was_sent(self):
+        prometheus = self.enterContext(Prometheus(self.address))
+        sysfs = self.box.directory / "sys"
+        write_port(sysfs, {"state": "4: ACTIVE", "rate": "100 Gb/sec (4X EDR)",
+                           "counters/port_xmit_data": 250, "hw_counters/np_cnp_sent": 3})
+        self.box.start_daemon("--sysfs", sysfs)
+        self.attach()
+        connection = Connection()
+        self.wire.exchange(connection, writes=40)
+        self.wire.outgoing(connection.write(ce=True))
+        self.wire.incoming(connection.ack(SEQUENCE_NAK),
+                           frame(SERVER, CLIENT, CNP, 17, 0, payload=bytes(16)))
+        self.wire.exchange(Connection(client_qp=40, server_qp=41, psn=900_000), writes=2)
+        samples = self.once_reported(87)
+
+        port = '{device="mlx5_0",port="1"}'
+        self.assert_fields(samples, **{
+            f"link_packets_total{{{THERE}}}": 43, f"link_bytes_total{{{THERE}}}": 43 * 124,
+            f'link_payload_bytes_total{{{THERE},operation="write"}}': 43 * 64,
+            f"link_ce_packets_total{{{THERE}}}": 1, f"link_naks_total{{{BACK}}}": 1,
+            f"link_cnps_total{{{BACK}}}": 1, f"link_rtt_seconds_count{{{THERE}}}": 42,
+            f"port_tx_bytes_total{port}": 1000, f"port_cnps_sent_total{port}": 3,
+            f"port_active{port}": 1, f"port_rate_bytes_per_second{port}": 12.5e9,
+            "active_sessions": 2, "table_flows": 4, 'sink_up{sink="prometheus"}': 1})
+        self.assertNotIn(f"port_rx_bytes_total{port}", samples)
+
+        timings = [record["s2d"]["rtt_us"] for record in self.box.records()]
+        self.assertAlmostEqual(samples[f"link_rtt_seconds_sum{{{THERE}}}"] * 1e6,
+                               sum(rtt["mean"] * rtt["samples"] for rtt in timings), delta=1)
+        buckets = re.findall(r'le="(.+)"} (\d+)', self.page())
+        self.assertEqual(len(buckets), 16)
+        least, most = min(rtt["min"] for rtt in timings), max(rtt["max"] for rtt in timings)
+        for bound, count in buckets:
+            self.assertEqual((int(count) > 0, int(count) == 42),
+                             (least < float(bound) * 1e6, most < float(bound) * 1e6), bound)
+
+        checked = run("promtool", "check", "metrics", stdin=self.page())
+        self.assertEqual(checked.stdout + checked.stderr, "")
+        manual = (SOURCE_DIR / "docs/prometheus.md").read_text()
+        for name in re.findall(r"# TYPE rocetop_(\w+)", self.page()):
+            self.assertRegex(manual, f"`({name}|{name.removeprefix('port_')[:-6]})`")
+
+        wait_for(lambda: prometheus.totals() == (87, 43 * 124 + 43 * 48 + 60), "it has scraped all")
+        self.assertGreater(
+            prometheus.value("histogram_quantile(0.5, rocetop_link_rtt_seconds_bucket)"), 0)
+        wait_for(lambda: {rule["health"] for group in prometheus.api("rules")["groups"]
+                          for rule in group["rules"]} == {"ok"}, "every rule is evaluated")
+
+    def test_series_are_bounded_and_still_add_up(self):
+        self.attach()
+        rocectl("config", "set", "metrics-max-links", 10)
+        for connection in connections(200):
+            self.wire.exchange(connection)
+        samples = self.once_reported(400)
+        self.assertEqual(samples['link_packets_total{src="other",dst="other"}'], 390)
+        self.assertLessEqual(sum(series.startswith("link_") for series in samples), 11 * 32)
+        self.assertNotIn("qp=", "".join(samples))
+
+    def test_qp_labels_and_unknown_figures(self):
+        self.attach()
+        rocectl("config", "set", "metrics-qp-labels", "on")
+        rocectl("config", "set", "loss-analysis", "off")
+        self.wire.exchange(Connection(vlan=7), writes=3)
+        samples = self.once_reported(6)
+        self.assertEqual(samples[f'link_packets_total{{{THERE},vlan="7",dst_qp="18"}}'], 3)
+        self.assertNotIn("link_naks_total", "".join(samples))
+
+    def test_odd_interface_names_stay_text(self):
+        add_veth('q"\\é', "other0")
+        self.attach(interface='q"\\é')
+        wait_for(lambda: r'interface_up{interface="q\"\\\\xc3\\xa9"} 1' in self.page(), "it shows")
+        run("promtool", "check", "metrics", stdin=self.page())
+
+    def test_an_address_that_cannot_be_used_is_refused(self):
+        self.attach(interface=NIC)
+        taken = self.enterContext(socket.create_server((LOOPBACK, 0))).getsockname()[1]
+        for address, cause in ((f"{LOOPBACK}:{taken}", "Address already in use"),
+                               (f"{LOOPBACK}:80", "Permission denied; choose a port")):
+            self.assert_refused("config", "set", "metrics-listen", address,
+                                saying=f"cannot serve metrics on {address}: {cause}")
+        self.assertEqual(query("config", "show")["metrics-listen"], self.address)
+        self.assertIn("exposer_scrapes_total", self.page())
+        rocectl("config", "unset", "metrics-listen")
+        self.assertRaises(OSError, http_get, f"http://{self.address}/metrics")

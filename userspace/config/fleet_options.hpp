@@ -1,0 +1,23 @@
+// The settings of IPFIX and Prometheus.
+#pragma once
+
+#include "base/host_port.hpp"
+
+#include <chrono>
+
+namespace rocetop {
+
+struct IpfixOptions {
+    std::optional<HostPort> collector;
+    bool over_tcp = false;
+    std::uint32_t enterprise = 32473; // RFC 5612 reserves it for documentation
+    std::chrono::seconds template_refresh{60};
+};
+
+struct MetricsOptions {
+    std::optional<HostPort> listen;
+    std::uint32_t max_links = 512;
+    bool qp_labels = false;
+};
+
+} // namespace rocetop

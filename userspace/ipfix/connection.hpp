@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "base/host_port.hpp"
+#include "base/time.hpp"
+
+#include <span>
+#include <stop_token>
+
+namespace rocetop {
+
+// A socket to an IPFIX collector. Every call throws once the collector is known to be gone, or `stop` is requested.
+class CollectorConnection {
+public:
+    CollectorConnection(const HostPort &collector, bool over_tcp, std::stop_token stop);
+
+    // The largest message to give to send().
+    std::uint16_t message_size() const;
+    void send(std::span<const std::uint8_t> message);
+    void check_alive() { await(0, Nanos(0)); }
+
+private:
+    void connect(const ResolvedAddress &address);
+    // False if the time ran out first.
+    bool await(short events, Nanos patience);
+
+    std::string what_;
+    bool over_tcp_;
+    std::stop_token stop_;
+    Fd socket_;
+    std::uint64_t datagrams_ = 0;
+};
+
+} // namespace rocetop

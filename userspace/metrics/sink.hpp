@@ -1,0 +1,11 @@
+#pragma once
+
+#include "config/fleet_options.hpp"
+#include "metrics/readings.hpp"
+
+namespace rocetop {
+
+// Serves /metrics. `options` must say where, and `board` must outlast the sink.
+SinkPlan metrics_plan(const MetricsOptions &options, MetricsBoard &board);
+
+} // namespace rocetop
