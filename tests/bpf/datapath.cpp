@@ -61,7 +61,7 @@ void inspect(int fd, Info &info) {
 }
 
 // Empties what outlives flows, so that one load of the programs serves every case.
-void forget(int program) {
+void forget(int program) { // NOLINT(misc-no-recursion): through tail calls, which are one deep
     std::array<__u32, 64> ids{};
     bpf_prog_info uses{};
     uses.nr_map_ids = ids.size();
@@ -75,6 +75,11 @@ void forget(int program) {
         if (info.type == BPF_MAP_TYPE_LRU_HASH) {
             for (Bytes key(info.key_size); bpf_map_get_next_key(map.get(), nullptr, key.data()) == 0;)
                 check(bpf_map_delete_elem(map.get(), key.data()), "cannot empty a BPF map");
+        } else if (info.type == BPF_MAP_TYPE_PROG_ARRAY) {
+            const __u32 key = 0;
+            __u32 callee = 0;
+            check(bpf_map_lookup_elem(map.get(), &key, &callee), "cannot find a tail call's program");
+            forget(Fd(check(bpf_prog_get_fd_by_id(callee), "cannot open a BPF program")).get());
         } else if (name == "habits" || name == "strays" || name == "recent_frames") {
             std::vector<__u32> keys(info.max_entries);
             std::iota(keys.begin(), keys.end(), 0);

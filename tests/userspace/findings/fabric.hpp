@@ -34,6 +34,7 @@ inline std::string figure(const Finding &finding, std::string_view name) {
 class Fabric final : public Feed {
 public:
     explicit Fabric(const Policy &policy = {.inactive_timeout = 500s}) : replay_(policy, {}, 1024) {
+        replay_.table().set_mirrors({}, {}); // a resend in the same instant is no copy
         replay_.advance_to(now_);
     }
 
