@@ -4,6 +4,7 @@ project(rocetop VERSION 0.1.0 DESCRIPTION "Passive RDMA flow accounting for Linu
 option(ROCETOP_WERROR "Treat compiler warnings as errors" OFF)
 option(ROCETOP_TESTS "Build the tests and benchmarks" ON)
 option(ROCETOP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(ROCETOP_FUZZ "Build for libFuzzer, with clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -22,6 +23,9 @@ add_compile_options(${ROCETOP_WARNINGS} -Wconversion -Wno-sign-conversion)
 if(ROCETOP_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     add_link_options(-fsanitize=address,undefined)
+endif()
+if(ROCETOP_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -5,3 +5,4 @@ add_bpf_skeleton(rocetop kernel/rocetop.bpf.c ${shared} ${CMAKE_CURRENT_SOURCE_D
 
 add_library(native_datapath OBJECT native/datapath.c)
 target_include_directories(native_datapath PUBLIC ${shared} PRIVATE native)
+set_target_properties(native_datapath PROPERTIES UNITY_BUILD OFF)

@@ -25,6 +25,8 @@ add_stage(host
             owner.cpp paths.cpp port.cpp port_reader.cpp resources.cpp socket_address.cpp sysfs.cpp verbs.cpp watch.cpp
     USES rocetop_base Threads::Threads
     PRIVATE PkgConfig::libibverbs PkgConfig::libmnl)
+# linux/xfrm.h clashes with netinet/in.h once any other kernel header has come first.
+set_source_files_properties(host/ipsec.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_stage(engine
     SOURCES flow_table.cpp kernel_table.cpp native_table.cpp reorder.cpp
     USES rocetop_base PkgConfig::libbpf

@@ -33,6 +33,8 @@ void refuse(int socket, std::string_view reason) {
     send_result(socket, {{"error", reason}});
 }
 
+} // namespace
+
 nlohmann::json parse_request(const std::string &line) {
     const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json &) {
         if (depth > deepest_request)
@@ -46,8 +48,6 @@ nlohmann::json parse_request(const std::string &line) {
         throw Error("roced is of another version than this program; restart it, which keeps its sessions if it can");
     return request;
 }
-
-} // namespace
 
 void Caller::send_frame(FrameKind kind, std::span<const std::byte> bytes) const {
     const FrameHeader header{kind, static_cast<std::uint32_t>(bytes.size())};

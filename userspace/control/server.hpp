@@ -13,6 +13,9 @@
 
 namespace rocetop {
 
+// Throws unless the line is a request of this version.
+nlohmann::json parse_request(const std::string &line);
+
 // The client that a request came from.
 class Caller {
 public:

@@ -1,5 +1,7 @@
 #include "findings/examiner.hpp"
 
+#include "findings/thresholds.hpp"
+
 #include "findings/iwarp_rules.hpp"
 
 namespace rocetop {
@@ -16,7 +18,6 @@ constexpr double outlier_excess_us = 50;
 // More than a sender has in flight before its first ACK is due.
 constexpr std::uint64_t least_unanswered_packets = 32;
 
-constexpr double storm_frames_per_s = 100;
 // So many are a storm even if a long capture thins them out.
 constexpr std::uint64_t storm_frames = 100'000;
 

@@ -1,15 +1,13 @@
 #include "findings/host_rules.hpp"
 
+#include "findings/thresholds.hpp"
+
 namespace rocetop {
 namespace {
 
 constexpr double critical_loss_percent = 1;
-// DCQCN marks a few packets of any busy port.
-constexpr std::uint64_t least_marks = 10;
-constexpr double least_marked_percent = 1;
 // Short pauses are PFC doing its job.
 constexpr double storm_percent = 5;
-constexpr double storm_frames_per_s = 100; // for adapters that do not time them
 
 std::uint64_t change(const Port &port, Metric metric) {
     return port[metric].change.value_or(0);

@@ -1,5 +1,7 @@
 #include "findings/session_rules.hpp"
 
+#include "findings/thresholds.hpp"
+
 namespace rocetop {
 namespace {
 
@@ -7,9 +9,6 @@ namespace {
 constexpr unsigned stall_timeouts = 3;
 // One or two are the usual race with the first receive that a program posts.
 constexpr std::uint64_t least_rnr_naks = 3;
-// DCQCN marks a few packets of any busy flow.
-constexpr std::uint64_t least_marks = 10;
-constexpr double least_marked_percent = 1;
 constexpr double critical_resent_percent = 1;
 
 // One direction, as the sender of requests or data, with the direction that answers it.

@@ -16,7 +16,7 @@ namespace {
 // To load programs, which max-flows does again; for their pointer arithmetic; and to attach them.
 constexpr std::array<cap_value_t, 3> needed = {CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN};
 // To open pcap: and rdma: sources, and for a sniffer's buffers. It runs without these.
-constexpr std::array<cap_value_t, 2> wanted = {CAP_NET_RAW, CAP_IPC_LOCK};
+constexpr std::array<cap_value_t, 2> for_sources = {CAP_NET_RAW, CAP_IPC_LOCK};
 
 using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void *)>;
 
@@ -26,7 +26,7 @@ void drop_privileges() {
     constexpr std::string_view what = "cannot give up privileges";
     std::vector<cap_value_t> keep(needed.begin(), needed.end());
     const Capabilities held(cap_get_proc(), cap_free);
-    for (const cap_value_t capability : wanted)
+    for (const cap_value_t capability : for_sources)
         if (cap_flag_value_t value{};
             cap_get_flag(held.get(), capability, CAP_PERMITTED, &value) == 0 && value == CAP_SET)
             keep.push_back(capability);

@@ -14,6 +14,14 @@
 namespace rocetop {
 namespace {
 
+// For SQLite's own work, and again for the result. A join of two large tables could otherwise take all memory.
+constexpr std::size_t most_memory = std::size_t{1} << 30;
+
+[[noreturn]] void refuse_as_too_large() {
+    throw UsageError(
+        fmt::format("the query needs more than the limit of {} MiB; select fewer rows or columns", most_memory >> 20));
+}
+
 using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
 // Whatever could write or open a file, ATTACH and VACUUM INTO among them, needs an action that is not here.
@@ -53,6 +61,7 @@ Column<SqlRow> result_column(const std::string &name, std::size_t index, const s
 class Database {
 public:
     Database(std::span<const SqlTable> tables, const std::string &setup) {
+        sqlite3_hard_heap_limit64(most_memory);
         sqlite3 *opened = nullptr;
         const int status = sqlite3_open_v2(":memory:", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, nullptr);
         handle_.reset(opened);
@@ -84,6 +93,8 @@ public:
         for (const TableBinding &binding : bindings_)
             if (binding.failure)
                 std::rethrow_exception(binding.failure);
+        if (status == SQLITE_NOMEM)
+            refuse_as_too_large();
         throw UsageError(fmt::format("the query failed: {}{}", sqlite3_errmsg(handle_.get()),
                                      status == SQLITE_AUTH ? "; the database is read-only" : ""));
     }
@@ -108,11 +119,15 @@ SqlResult run_query(std::span<const SqlTable> tables, const std::string &query, 
 
     SqlResult result;
     const int width = sqlite3_column_count(statement.get());
+    std::size_t size = 0;
     int status = SQLITE_OK;
     while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) {
         SqlRow &row = result.rows.emplace_back();
+        row.reserve(width);
         for (int column = 0; column < width; column++)
-            row.push_back(cell_of(statement.get(), column));
+            size += sizeof(SqlCell) + row.emplace_back(cell_of(statement.get(), column)).characters.size();
+        if ((size += 3 * sizeof(SqlRow)) > most_memory) // a vector that grows takes three times its size
+            refuse_as_too_large();
     }
     database.expect(status, SQLITE_DONE);
 

@@ -24,7 +24,7 @@ Value either(const std::optional<bool> &known, std::string_view yes, std::string
     return known ? text(*known ? yes : no) : Value();
 }
 
-std::string_view name_of(QpType type) {
+std::string_view type_name(QpType type) {
     static const std::map<QpType, std::string_view> names = {{QpType::smi, "SMI"},
                                                              {QpType::gsi, "GSI"},
                                                              {QpType::rc, "RC"},
@@ -37,7 +37,7 @@ std::string_view name_of(QpType type) {
     return names.contains(type) ? names.at(type) : "";
 }
 
-std::string_view name_of(QpState state) {
+std::string_view state_name(QpState state) {
     constexpr auto names = std::to_array<std::string_view>({"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"});
     return static_cast<std::size_t>(state) < names.size() ? names[static_cast<std::size_t>(state)] : "";
 }
@@ -54,8 +54,8 @@ Columns<QueuePairRow> make_queue_pair_columns() {
                     {{"port", "Port", Kind::id}, [](Q q) { return unless_zero(q.pair.port); }},
                     {{"qp", "QP", Kind::id}, [](Q q) { return number(q.pair.number); }},
                     {{"peer_qp", "Peer QP", Kind::id}, [](Q q) { return number(q.pair.peer_number); }},
-                    {{"service", "Service", Kind::label}, [](Q q) { return text(name_of(q.pair.type)); }},
-                    {{"state", "State", Kind::label}, [](Q q) { return text(name_of(q.pair.state)); }}});
+                    {{"service", "Service", Kind::label}, [](Q q) { return text(type_name(q.pair.type)); }},
+                    {{"state", "State", Kind::label}, [](Q q) { return text(state_name(q.pair.state)); }}});
 
     using A = const SocketAddress &;
     const Columns<SocketAddress> address = {{{"ip", "IP", Kind::label}, [](A a) { return Value(a.address); }},

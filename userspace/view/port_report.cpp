@@ -79,15 +79,14 @@ struct Line {
 };
 
 void print_lines(std::ostream &out, std::span<const Line> lines, std::size_t width) {
-    using L = const Line &;
     const Columns<Line> columns = {
-        {{"", "Device", Kind::label}, [](L l) { return text(l.port.status.device.text()); }},
-        {{"", "Port", Kind::id}, [](L l) { return number(l.port.status.number); }},
-        {{"", "Counter", Kind::label}, [](L l) { return text(l.name); }},
-        {{"", "Total"}, [](L l) { return l.total; }},
-        {{"", "Per second"}, [](L l) { return l.rate; }},
-        {{"", "Paused(%)"}, [](L l) { return l.paused; }},
-        {{"", "Source", Kind::label}, [](L l) { return text(l.source); }},
+        {{"", "Device", Kind::label}, [](const Line &l) { return text(l.port.status.device.text()); }},
+        {{"", "Port", Kind::id}, [](const Line &l) { return number(l.port.status.number); }},
+        {{"", "Counter", Kind::label}, [](const Line &l) { return text(l.name); }},
+        {{"", "Total"}, [](const Line &l) { return l.total; }},
+        {{"", "Per second"}, [](const Line &l) { return l.rate; }},
+        {{"", "Paused(%)"}, [](const Line &l) { return l.paused; }},
+        {{"", "Source", Kind::label}, [](const Line &l) { return text(l.source); }},
     };
     if (!lines.empty())
         print_table_rows(out << '\n', without_empty(columns, lines), lines, width);

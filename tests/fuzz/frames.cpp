@@ -1,0 +1,125 @@
+#include "fuzz/frames.hpp"
+
+#include "decode/decoder.hpp"
+#include "findings/report.hpp"
+#include "findings/whole.hpp"
+#include "input/link_layers.hpp"
+#include "view/cache_report.hpp"
+
+#include <nlohmann/json.hpp>
+#include <pcap/dlt.h>
+
+#include <sstream>
+
+namespace rocetop::fuzz {
+namespace {
+
+enum Choice : std::uint8_t { link_type = 0x03, single_mode = 0x04, named_port = 0x08, decoding = 0x10, table = 0x20 };
+
+constexpr std::uint16_t iwarp_port = 4210;
+constexpr std::size_t record_header = 3;
+
+template <typename Visitor>
+void for_each_record(Input input, Visitor visit) {
+    input = input.subspan(input.empty() ? 0 : 1);
+    while (input.size() >= record_header) {
+        const std::size_t size = std::min<std::size_t>(input[1] << 8 | input[2], input.size() - record_header);
+        visit(input[0], input.subspan(record_header, size));
+        input = input.subspan(record_header + size);
+    }
+}
+
+// From a nanosecond to a minute, or with the top bit as far back.
+Nanos time_step(std::uint8_t code) {
+    const Nanos step(std::int64_t{1} << (code & 0x7f) % 37);
+    return code & 0x80 ? -step : step;
+}
+
+class TrackedSource final : public Source {
+public:
+    explicit TrackedSource(Tracker &tracker) : tracker_(tracker) {}
+
+    Overview overview() override { return tracker_.overview(); }
+    void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override {
+        SessionWalk walk(selection.by_agent);
+        tracker_.visit(walk, SIZE_MAX, [&](const Session &session, SessionSlots) {
+            if (selection.contains(session))
+                visitor(session);
+        });
+    }
+    LinkList links() override { return {}; }
+    HostEvidence host() override { return {}; }
+
+private:
+    Tracker &tracker_;
+};
+
+void expect(bool holds, const char *claim) {
+    if (!holds)
+        throw std::logic_error(std::string("it does not hold that ") + claim);
+}
+
+std::size_t report(Tracker &tracker, Mode mode, Format format) {
+    TrackedSource source(tracker);
+    std::vector<Session> sessions;
+    source.for_each_session({}, [&](const Session &session) { sessions.push_back(session); });
+    expect(sessions.size() == source.overview().statistics.active, "Active is the number of sessions listed");
+
+    std::ostringstream cache;
+    std::ostringstream findings;
+    print_cache(cache, {mode, true, sessions, {}}, format, 100);
+    print_findings(findings, examine_whole(source), format, 100);
+    if (format == Format::json)
+        expect(nlohmann::json::accept(cache.str()) && nlohmann::json::accept(findings.str()), "the output is JSON");
+    return sessions.size();
+}
+
+std::vector<const Field *> every_field() {
+    std::vector<const Field *> fields;
+    for (const Field &field : all_fields())
+        fields.push_back(&field);
+    return fields;
+}
+
+} // namespace
+
+Bytes input_of(std::span<const Bytes> frames) {
+    constexpr std::uint8_t sixteen_microseconds = 14;
+    Bytes input = {0};
+    for (const Bytes &frame : frames) {
+        input.push_back(sixteen_microseconds);
+        test::put(input, frame.size(), 2);
+        input.insert(input.end(), frame.begin(), frame.end());
+    }
+    return input;
+}
+
+std::size_t read_frames(Input input, const std::function<void(Bytes &)> &shape) {
+    const std::uint8_t choices = input.empty() ? 0 : input[0];
+    const Mode mode = choices & single_mode ? Mode::single : Mode::bidir;
+    constexpr std::array link_types = {DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_RAW};
+    const LinkDecoder decode_link = shape ? decode_ethernet : link_decoder(link_types.at(choices & link_type));
+
+    Replay replay({.mode = mode});
+    std::optional<Decoder> decoder;
+    if (choices & decoding)
+        decoder.emplace(every_field());
+    if (choices & named_port)
+        replay.table().set_iwarp_ports(std::array{iwarp_port});
+
+    Nanos time = std::chrono::years(50);
+    for_each_record(input, [&](std::uint8_t gap, Input bytes) {
+        Bytes frame(bytes.begin(), bytes.end()); // of its exact size, so that ASan sees a read past its end
+        if (shape)
+            shape(frame);
+        time += time_step(gap);
+        const CapturedFrame captured = {time, decode_link(frame.data(), static_cast<std::uint32_t>(frame.size()))};
+        replay.feed(captured);
+        if (decoder)
+            decoder->line(captured);
+    });
+    replay.table().end_input();
+    return report(replay.tracker(), mode, choices & table ? Format::table : Format::json);
+}
+
+} // namespace rocetop::fuzz
