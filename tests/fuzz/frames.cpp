@@ -63,7 +63,8 @@ std::size_t report(Tracker &tracker, Mode mode, Format format) {
     TrackedSource source(tracker);
     std::vector<Session> sessions;
     source.for_each_session({}, [&](const Session &session) { sessions.push_back(session); });
-    expect(sessions.size() == source.overview().statistics.active, "Active is the number of sessions listed");
+    const std::uint64_t active = std::ranges::count(sessions, SessionState::active, &Session::state);
+    expect(active == source.overview().statistics.active, "Active is the number of active sessions listed");
 
     std::ostringstream cache;
     std::ostringstream findings;

@@ -45,7 +45,7 @@ void make_cm(Bytes &frame) {
     constexpr std::size_t with_mad = 256;
     make_udp(frame, 4791);
     if (frame.size() > with_mad) {
-        overwrite(frame, at_udp_payload, op::ud + op::send_only, 1);
+        overwrite(frame, at_udp_payload, int{op::ud} | op::send_only, 1);
         overwrite(frame, at_udp_payload + 5, 1, 3);
     }
 }

@@ -1,8 +1,7 @@
 #include "findings/examiner.hpp"
 
-#include "findings/thresholds.hpp"
-
 #include "findings/iwarp_rules.hpp"
+#include "findings/thresholds.hpp"
 
 namespace rocetop {
 namespace {
