@@ -44,7 +44,7 @@ CaptureFile::~CaptureFile() {
 
 Audit CaptureFile::audit() const {
     Capture capture(path_);
-    CaptureSource source(capture, Mode::bidir);
+    CaptureSource source(capture);
     return audit_of(source);
 }
 

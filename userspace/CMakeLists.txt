@@ -51,7 +51,7 @@ add_stage(sql SOURCES module.cpp query.cpp schema.cpp USES rocetop_view PRIVATE 
 add_stage(control SOURCES access.cpp client.cpp protocol.cpp server.cpp USES rocetop_model nlohmann_json::nlohmann_json Threads::Threads)
 add_stage(source
     SOURCES capture_source.cpp daemon_source.cpp host_source.cpp replay.cpp
-    USES rocetop_control rocetop_links rocetop_sflow)
+    USES rocetop_config rocetop_control rocetop_links rocetop_sflow)
 
 add_stage(decode SOURCES decoder.cpp field.cpp iwarp_fields.cpp infiniband_fields.cpp USES rocetop_source)
 

@@ -47,12 +47,12 @@ private:
 };
 
 std::unique_ptr<Source> read_to_end(Capture &capture, const Context &context) {
-    const Settings settings = load_config_or_warn(context.places.config_file(), tell);
+    Settings settings = load_config_or_warn(context.places.config_file(), tell);
+    settings.policy = {.mode = context.mode.value_or(Mode::bidir)};
+    if (context.duplicate_window)
+        settings.policy.duplicate_window = std::chrono::microseconds(*context.duplicate_window);
     Progress progress(capture);
-    return std::make_unique<CaptureSource>(
-        capture, context.mode.value_or(Mode::bidir), [&] { progress.update(); }, settings.encrypted_peers,
-        settings.iwarp_ports,
-        context.duplicate_window ? std::chrono::microseconds(*context.duplicate_window) : Policy().duplicate_window);
+    return std::make_unique<CaptureSource>(capture, settings, [&] { progress.update(); });
 }
 
 } // namespace

@@ -28,14 +28,11 @@ Session with_lifetime_rates(Session session) {
 
 } // namespace
 
-CaptureSource::CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress,
-                             std::vector<EncryptedPeers> encrypted, std::span<const std::uint16_t> iwarp_ports,
-                             std::chrono::microseconds duplicate_window)
-    : encrypted_(std::move(encrypted)),
-      replay_({.mode = mode, .duplicate_window = duplicate_window},
-              {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
+CaptureSource::CaptureSource(Capture &capture, const Settings &settings, const std::function<void()> &on_progress)
+    : encrypted_(settings.encrypted_peers),
+      replay_(settings.policy, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
     replay_.set_encrypted_peers(encrypted_);
-    replay_.table().set_iwarp_ports(iwarp_ports);
+    replay_.table().set_iwarp_ports(settings.iwarp_ports);
     for (CapturedFrame frame; capture.next(frame);) {
         replay_.feed(frame);
         if (capture.frames_read() % frames_between_progress == 0 && on_progress)

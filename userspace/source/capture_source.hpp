@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/settings.hpp"
 #include "source/replay.hpp"
 #include "source/source.hpp"
 
@@ -10,10 +11,10 @@ namespace rocetop {
 // A capture, read to its end. Its sessions include those that aged, and its rates are over each one's life.
 class CaptureSource final : public Source {
 public:
-    // `on_progress` is called every few thousand frames.
-    CaptureSource(Capture &capture, Mode mode, const std::function<void()> &on_progress = {},
-                  std::vector<EncryptedPeers> encrypted = {}, std::span<const std::uint16_t> iwarp_ports = {},
-                  std::chrono::microseconds duplicate_window = Policy().duplicate_window);
+    // It goes by the policy, the encrypted peers and the iWARP ports. `on_progress` is called every few thousand
+    // frames.
+    explicit CaptureSource(Capture &capture, const Settings &settings = {},
+                           const std::function<void()> &on_progress = {});
 
     Overview overview() override { return replay_.tracker().overview(); }
     void for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) override;

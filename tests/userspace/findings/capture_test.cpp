@@ -17,7 +17,7 @@ std::string bundled(const std::string &name) {
 
 std::vector<Finding> findings_in(const std::string &path) {
     Capture capture(path);
-    CaptureSource source(capture, Mode::bidir);
+    CaptureSource source(capture);
     return examine_whole(source);
 }
 

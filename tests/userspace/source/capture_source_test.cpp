@@ -90,7 +90,7 @@ void expect_results_of(const std::filesystem::path &directory) {
     for (const std::filesystem::path &path : paths) {
         SCOPED_TRACE(path.filename());
         Capture capture(path);
-        CaptureSource source(capture, Mode::bidir);
+        CaptureSource source(capture);
         const std::vector<Session> sessions = sessions_of(source);
         const std::map<json, json> flows = flows_of(sessions);
         const json expected = json::parse(std::ifstream(expectation_of(path)));
@@ -128,7 +128,7 @@ TEST(CaptureSource, ListsAgedSessionsWithRatesOverTheirLifeAndSelects) {
     Capture capture(directory.write("two.pcap", pcap_file({{1000s, early.client.write(0, 1000).frame()},
                                                            {1002s, early.server.ack(0).frame()},
                                                            {1100s, late.client.write(0).frame()}})));
-    CaptureSource source(capture, Mode::bidir);
+    CaptureSource source(capture);
 
     const std::vector<Session> all = sessions_of(source);
     ASSERT_EQ(all.size(), 2);
