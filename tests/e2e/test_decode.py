@@ -1,5 +1,6 @@
 """rocectl decode, against tshark."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -9,10 +10,13 @@ from pathlib import Path
 import iwarp
 from harness import Case
 from iwarp import Conversation, tagged, terminate, untagged
-from roce import write_pcap
+from roce import CLIENT, SERVER, frame, write_pcap
 from sandbox import SOURCE_DIR, query, rocectl, run
 
 needs_tshark = unittest.skipUnless(shutil.which("tshark"), "needs tshark")
+PUBLIC_CAPTURES = Path(os.environ.get("ROCETOP_PUBLIC_CAPTURES", ""))
+needs_public_captures = unittest.skipUnless(
+    PUBLIC_CAPTURES.name, "ROCETOP_PUBLIC_CAPTURES does not name the public captures")
 
 TAGGED_HEADER, UNTAGGED_HEADER = tagged(iwarp.WRITE, b""), untagged(iwarp.SEND, b"")
 READ_HEADER = iwarp.read_request(64)[18:]
@@ -76,6 +80,8 @@ class Decode(Case):
                                                    client_port=40000 + number))
         cut = Conversation(crc=True, client_port=40010)
         cut.send(0, *(tagged(iwarp.WRITE, bytes(size)) for size in (10, 0, 3000, 21, 700)))
+        for layer, kind in itertools.product(range(4), repeat=2):
+            cut.send(1, terminate(layer, kind, 1))
         names = ["frame.number", *fields("iwarp")]
         write_pcap(self.capture, frames + cut.frames)
         self.assertEqual(self.assert_as_tshark(self.capture, names), set(names))
@@ -90,17 +96,37 @@ class Decode(Case):
         self.assertEqual(set(names) - self.assert_as_tshark(self.capture, names),
                          {"infiniband.aeth.syndrome.reserved_value"})
 
-    if "ROCETOP_PUBLIC_CAPTURES" in os.environ:
-        def test_public_iwarp_captures_agree_with_tshark(self):
-            captures = sorted(Path(os.environ["ROCETOP_PUBLIC_CAPTURES"]).glob("iwarp*.pcap"))
-            self.assertTrue(captures)
-            for capture in captures:
-                with self.subTest(capture.name):
-                    if capture.stem.endswith("read_write_markers"):
-                        self.assertIn("lost sync", rocectl("--read", capture, "decode", "-e",
-                                                           "frame.number").stderr)
-                    else:
-                        self.assert_as_tshark(capture, ["frame.number", *fields("iwarp")])
+    @needs_tshark
+    @needs_public_captures
+    def test_public_iwarp_captures_agree_with_tshark(self):
+        captures = sorted(PUBLIC_CAPTURES.glob("iwarp*.pcap"))
+        self.assertTrue(captures)
+        for capture in captures:
+            with self.subTest(capture.name):
+                if capture.stem.endswith("read_write_markers"):
+                    self.assertIn("lost sync", rocectl("--read", capture, "decode", "-e",
+                                                       "frame.number").stderr)
+                else:
+                    self.assert_as_tshark(capture, ["frame.number", *fields("iwarp")])
+
+    @needs_public_captures
+    def test_public_capture_has_its_known_messages(self):
+        [session] = query("--read", PUBLIC_CAPTURES / "iwarp_ws_read_write.pcap",
+                          "cache")["sessions"]
+        there, back = (session[way]["messages_by_operation"] for way in ("s2d", "d2s"))
+        self.assertEqual({kind: there[kind] + back[kind] for kind in there},
+                         {"send": 3, "write": 20, "read": 20, "atomic": 0})
+        self.assertEqual(session["d2s"]["rtt_us"]["samples"], 20)
+
+    def test_reth_lies_where_the_specification_puts_it(self):
+        """tshark misplaces RD's, and does not know Flush, Atomic Write or XRC's."""
+        before = {0x4a: 12, 0x1c: 4, 0x1d: 0, 0xaa: 4}
+        reth = bytes(range(1, 17))
+        write_pcap(self.capture, (frame(CLIENT, SERVER, opcode, 20, 0,
+                                        headers=bytes(size) + reth + bytes(8))
+                                  for opcode, size in before.items()))
+        self.assertEqual(decode(self.capture, ["infiniband.reth"]),
+                         [{"infiniband.reth": reth.hex()}] * len(before))
 
     def test_terminated_header_is_as_long_as_its_own_flag_says(self):
         """tshark goes by the error type, which says nothing of a Read Request's header."""

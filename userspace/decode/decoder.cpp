@@ -11,8 +11,8 @@ namespace rocetop {
 namespace {
 
 unsigned has_unframed_bytes(const Direction &direction) {
-    return direction.iwarp && (direction.iwarp->unframed_bytes != 0 || direction.iwarp->counters.sync_losses != 0) ? 1
-                                                                                                                   : 0;
+    const auto &stream = direction.iwarp;
+    return stream && (!stream->in_sync || stream->unframed_bytes != 0 || stream->counters.sync_losses != 0) ? 1 : 0;
 }
 
 } // namespace

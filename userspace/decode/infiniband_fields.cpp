@@ -17,6 +17,11 @@ std::optional<Extent> find_bth(HeaderBytes bytes) {
     return bytes.size() >= bth_size ? std::optional(Extent{0, bth_size}) : std::nullopt;
 }
 
+// Past an RDETH and a DETH, or an XRCETH.
+std::size_t request_headers_start(unsigned service) {
+    return bth_size + (service == bth_rd ? 12 : 0) + (service == bth_xrc ? 4 : 0);
+}
+
 std::optional<Extent> find_reth(HeaderBytes bytes) {
     if (!find_bth(bytes))
         return std::nullopt;
@@ -27,8 +32,18 @@ std::optional<Extent> find_reth(HeaderBytes bytes) {
     const bool is_answered = operation == 0x0c || operation == 0x1d || flushes;
     if (is_reliable_service(service) ? !writes && !is_answered : service != bth_uc || !writes)
         return std::nullopt;
-    // After an RDETH and a DETH, or an XRCETH; and a Flush's FETH.
-    return Extent{bth_size + (service == bth_rd ? 12 : 0) + (service == bth_xrc ? 4 : 0) + (flushes ? 4 : 0), 16};
+    return Extent{request_headers_start(service) + (flushes ? 4 : 0), 16}; // a Flush's FETH comes first
+}
+
+// An AtomicETH starts as a RETH does, and Wireshark gives those two fields the RETH's names.
+std::optional<Extent> find_remote_memory(HeaderBytes bytes) {
+    if (!find_bth(bytes))
+        return std::nullopt;
+    const unsigned service = bytes[0] >> 5;
+    const unsigned operation = bytes[0] & 0x1fU;
+    if (is_reliable_service(service) && (operation == 0x13 || operation == 0x14))
+        return Extent{request_headers_start(service), 12};
+    return find_reth(bytes);
 }
 
 std::optional<Extent> find_aeth(HeaderBytes bytes) {
@@ -70,8 +85,8 @@ std::vector<Field> infiniband_fields() {
     add("bth.psn", "Packet sequence number", find_bth, {9, 3}, decimal);
 
     add("reth", "RDMA Extended Transport Header", find_reth, {}, bytes);
-    add("reth.va", "Virtual address", find_reth, {0, 8}, hex);
-    add("reth.r_key", "Remote key", find_reth, {8, 4}, hex);
+    add("reth.va", "Virtual address, also of an atomic", find_remote_memory, {0, 8}, hex);
+    add("reth.r_key", "Remote key, also of an atomic", find_remote_memory, {8, 4}, hex);
     add("reth.dmalen", "Length of the transfer", find_reth, {12, 4}, decimal);
 
     add("aeth", "ACK Extended Transport Header", find_aeth, {}, bytes);

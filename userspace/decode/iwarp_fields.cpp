@@ -91,6 +91,17 @@ void add_common(FieldList &list) {
     list.add("srcto", "Read Request: offset to read from", read, {20, 8}, hex);
 }
 
+enum class CodeField : std::uint8_t { rdmap, tagged, untagged, llp, other };
+
+// An error type with no list of codes has Wireshark's general field.
+CodeField code_field(unsigned layer, unsigned type) {
+    if (layer == layer_rdmap && type != 0)
+        return CodeField::rdmap;
+    if (layer == layer_ddp && (type == 1 || type == 2))
+        return type == 1 ? CodeField::tagged : CodeField::untagged;
+    return layer == layer_llp && type == 0 ? CodeField::llp : CodeField::other;
+}
+
 void add_terminate(FieldList &list) {
     const Test is_terminate = untagged_one_of({RDMAP_TERMINATE});
     const auto caused = [&](const std::function<bool(unsigned layer, unsigned type)> &test) {
@@ -102,24 +113,23 @@ void add_terminate(FieldList &list) {
     const auto from_layer = [&](unsigned wanted) {
         return caused([wanted](unsigned layer, unsigned) { return layer == wanted; });
     };
-    const auto from_buffer = [&](unsigned wanted) {
-        return caused([wanted](unsigned layer, unsigned type) { return layer == layer_ddp && type == wanted; });
-    };
     const Locator any = where(is_terminate, rdmap_start);
     const Locator other_layer = caused([](unsigned layer, unsigned) { return layer > layer_llp; });
-    const Locator other_code = caused([](unsigned layer, unsigned type) {
-        return layer > layer_llp || (layer == layer_ddp && type != 1 && type != 2);
-    });
+    const auto coded_as = [&](CodeField wanted) {
+        return caused([wanted](unsigned layer, unsigned type) { return code_field(layer, type) == wanted; });
+    };
     list.add("term_layer", "Terminate: 0 RDMAP, 1 DDP, 2 LLP", any, {0, 1}, hex, 0xf0);
     list.add("term_etype", "Terminate: error type of another layer", other_layer, {0, 1}, hex, 0x0f);
     list.add("term_etype_rdma", "Terminate: RDMAP error type", from_layer(layer_rdmap), {0, 1}, hex, 0x0f);
     list.add("term_etype_ddp", "Terminate: DDP error type", from_layer(layer_ddp), {0, 1}, hex, 0x0f);
     list.add("term_etype_llp", "Terminate: LLP error type", from_layer(layer_llp), {0, 1}, hex, 0x0f);
-    list.add("term_errcode", "Terminate: any other error code", other_code, {1, 1}, hex);
-    list.add("term_errcode_rdma", "Terminate: RDMAP error code", from_layer(layer_rdmap), {1, 1}, hex);
-    list.add("term_errcode_ddp_tagged", "Terminate: tagged buffer error code", from_buffer(1), {1, 1}, hex);
-    list.add("term_errcode_ddp_untagged", "Terminate: untagged buffer error code", from_buffer(2), {1, 1}, hex);
-    list.add("term_errcode_llp", "Terminate: LLP error code", from_layer(layer_llp), {1, 1}, hex);
+    list.add("term_errcode", "Terminate: any other error code", coded_as(CodeField::other), {1, 1}, hex);
+    list.add("term_errcode_rdma", "Terminate: RDMAP error code", coded_as(CodeField::rdmap), {1, 1}, hex);
+    list.add("term_errcode_ddp_tagged", "Terminate: tagged buffer error code", coded_as(CodeField::tagged), {1, 1},
+             hex);
+    list.add("term_errcode_ddp_untagged", "Terminate: untagged buffer error code", coded_as(CodeField::untagged),
+             {1, 1}, hex);
+    list.add("term_errcode_llp", "Terminate: LLP error code", coded_as(CodeField::llp), {1, 1}, hex);
     list.add("term_hdrct_m", "Terminate: the segment length is valid", any, {2, 1}, decimal, includes_length);
     list.add("hdrct_d", "Terminate: has the DDP header", any, {2, 1}, decimal, includes_ddp);
     list.add("hdrct_r", "Terminate: has the RDMAP header", any, {2, 1}, decimal, includes_rdmap);
