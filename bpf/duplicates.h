@@ -45,11 +45,18 @@ INLINE bool is_awaited_resend(const struct flow *flow, const struct packet *pack
            (flow->flags & FLOW_RESENDING && !psn_ahead(packet->psn, flow->resend_next));
 }
 
+/* All the CNPs of a flow are alike. So are TCP's duplicate ACKs, and only its newest data waits long for a resend. */
+INLINE bool may_have_twins(const struct flow *flow, const struct packet *packet) {
+    if (packet->key.protocol != PROTOCOL_IWARP)
+        return packet->traits & OP_CNP;
+    return !flow || !packet->payload || packet->detail + packet->payload != flow->iwarp.highest;
+}
+
 /* Without an IPv4 ID, two packets can have the same headers. True if that explains this one better than a copy. */
 INLINE bool may_repeat(const struct flow *flow, __u32 slot, const struct packet *packet) {
     if (packet->ip_id || !flow)
         return false;
-    if (!(packet->traits & OP_CNP))
+    if (!may_have_twins(flow, packet))
         return is_awaited_resend(flow, packet);
     const struct flow *peer = peer_of(flow, slot);
     return !((flow->flags | (peer ? peer->flags : 0)) & FLOW_DOUBLED);
@@ -91,8 +98,8 @@ SUBPROGRAM int is_duplicate(__u32 slot, const struct packet *packet) {
         *earlier = this;
         return false;
     }
-    /* All the CNPs of a flow are alike, so each may have only one copy. */
-    if (packet->traits & OP_CNP && !packet->ip_id)
+    /* A CNP or a TCP segment may come again alike, so each may have only one copy. */
+    if (!packet->ip_id && (packet->traits & OP_CNP || packet->key.protocol == PROTOCOL_IWARP))
         earlier->tag = 0;
     if (flow)
         flow->flags |= FLOW_DOUBLED;

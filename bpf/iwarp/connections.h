@@ -199,6 +199,8 @@ INLINE bool admit_segment(const struct frame *frame, struct segment *segment, st
     struct flow *flow = flow_at(segment->slot);
     if (!flow || (unlikely(flow->point != packet->point) && seen_elsewhere(flow, segment)))
         return false;
+    if (unlikely(has_mirrors()) && is_duplicate(segment->slot, packet))
+        return false;
 
     if (unlikely(flow->marks.word != packet->marks.word))
         flow->marks = packet->marks;

@@ -60,22 +60,29 @@ INLINE bool parse_segment(const struct frame *frame, struct segment *segment) {
     packet->psn = (segment->end + segment->ack) & PSN_MASK;
     packet->opcode = tcp->flags;
     packet->detail = segment->seq;
+    packet->payload -= size;
     return true;
 }
 
 /* Copies the stream's bytes at `seq`. False if the frame does not hold them. */
 INLINE bool read_stream(const struct frame *frame, const struct segment *segment, __u32 seq, void *to, __u64 size) {
-    OPAQUE(size);
     if (size == 0)
         return true;
-    OPAQUE(size);
-    return size >= 1 && size <= FPDU_HEADERS_END && seq_ahead(seq, segment->seq) >= 0 &&
-           frame_copy(frame, segment->offset + (seq - segment->seq), to, (__u32)size);
+    /* The verifier of Linux 6.1 learns nothing from a test for 0, so the size is made by adding 1. */
+    __u64 last = size - 1;
+    OPAQUE(last);
+    if (last >= FPDU_HEADERS_END || seq_ahead(seq, segment->seq) < 0)
+        return false;
+    OPAQUE(last);
+    return frame_copy(frame, segment->offset + (seq - segment->seq), to, (__u32)last + 1);
 }
 
 /* Where the next bytes of a header go. The verifier wants room for a whole header there, and finds it in the record. */
 INLINE __u8 *header_end(struct mpa_stream *stream) {
     __u64 have = stream->have;
     OPAQUE(have);
-    return have < FPDU_HEADERS_END ? &stream->header[have] : stream->header;
+    if (have >= FPDU_HEADERS_END)
+        have = 0;
+    OPAQUE(have); /* or the address is worked out before the test */
+    return &stream->header[have];
 }

@@ -8,6 +8,9 @@ INLINE enum verdict parse_inside(const struct frame *frame, __u32 offset, __be16
     return parse_from(frame, offset, type, packet);
 }
 
+/* The segment being observed, if any. Its stamp is the present time, also for the segments that it sets free. */
+static _Thread_local const struct packet *arriving;
+
 static __attribute__((noinline)) void observe_segment(const struct frame *frame, const struct packet *packet) {
     struct segment segment = {.packet = *packet};
     struct iwarp_flow spare;
@@ -15,6 +18,7 @@ static __attribute__((noinline)) void observe_segment(const struct frame *frame,
     if (!segment.slot)
         return;
     const __u32 offset = lesser(segment.offset, frame->size);
+    arriving = packet;
     native_segment_arrived(current->reorder, &(struct native_segment){.data = frame->data + offset,
                                                                       .captured = lesser(frame->size - offset, length),
                                                                       .length = length,
@@ -22,6 +26,7 @@ static __attribute__((noinline)) void observe_segment(const struct frame *frame,
                                                                       .seq = segment.seq,
                                                                       .ack = segment.ack,
                                                                       .acknowledges = segment.flags & TCP_ACK});
+    arriving = NULL;
 }
 
 void native_walk(struct native_maps *maps, const struct native_segment *input) {
@@ -29,6 +34,8 @@ void native_walk(struct native_maps *maps, const struct native_segment *input) {
     const struct frame frame = {input->data, input->captured};
     struct segment segment = {
         .slot = input->slot, .seq = input->seq, .end = input->seq + input->length, .overdue = input->overdue};
+    if (arriving)
+        segment.packet = *arriving;
     while (!walk_on(&frame, &segment)) {
     }
     end_walk(&segment);

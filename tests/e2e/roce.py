@@ -69,6 +69,12 @@ class Connection:
                      headers=struct.pack("!I", syndrome << 24), vlan=self.vlan)
 
 
+def in_vxlan(inner: bytes, vni: int) -> bytes:
+    udp = struct.pack("!HHHHII", 50000, 4789, 16 + len(inner), 0, 8 << 24, vni << 8) + inner
+    ip = struct.pack("!BBHIBBH", 0x45, 0, 20 + len(udp), 0, 64, 17, 0)
+    return inner[:12] + b"\x08\x00" + ip + bytes([198, 51, 100, 1, 198, 51, 100, 2]) + udp
+
+
 def write_pcap(path: Path, frames: Iterable[bytes], gap_us: int = 10) -> Path:
     with open(path, "wb") as file:
         file.write(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1))

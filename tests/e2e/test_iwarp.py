@@ -10,8 +10,11 @@ from unittest import mock
 import iwarp
 from harness import Case, SandboxCase
 from iwarp import PORT, Conversation, Framer, tagged, untagged
-from roce import CLIENT, SERVER, write_pcap
+from roce import CLIENT, SERVER, in_vxlan, write_pcap
 from sandbox import BUILD_DIR, NIC, PEER, TIMEOUT_S, query, rocectl, run, wait_for
+from terminal import Terminal
+
+ROCETOP = BUILD_DIR / "bin/rocetop"
 
 
 class FromCaptures(Case):
@@ -45,7 +48,7 @@ class FromCaptures(Case):
         [finding] = self.read(talk.frames, "diagnose")["findings"]
         self.assert_fields(finding, kind="terminate", sender_ip=SERVER, sender_port=PORT)
         self.assertIn("remote protection error, access rights violation", finding["evidence"])
-        screen = run(BUILD_DIR / "bin/rocetop", "-r", self.capture, "--batch").stdout
+        screen = run(ROCETOP, "-r", self.capture, "--batch").stdout
         self.assertRegex(screen, rf"{CLIENT} .* 40000 +{SERVER} .* {PORT} .*terminate")
 
     def test_reject(self):
@@ -58,7 +61,8 @@ class FromCaptures(Case):
         for _ in range(3):
             talk.send(0, tagged(iwarp.WRITE, bytes(100)))
         first, _, third = talk.frames[5:]
-        findings = self.read(talk.frames[:5] + [first, first, third], "diagnose")["findings"]
+        findings = self.read(talk.frames[:5] + [first, first, third], "diagnose",
+                             "--duplicate-window", 0)["findings"]
         self.assertEqual([finding["kind"] for finding in findings], ["packet-loss", "lost-sync"])
 
     def test_named_port(self):
@@ -67,7 +71,52 @@ class FromCaptures(Case):
         self.assertEqual(self.read(talk.frames[5:], "cache")["sessions"], [])
         (self.directory / "rocetop.toml").write_text(f'iwarp-ports = "20049,{PORT}"')
         self.assertEqual(self.read(talk.frames[5:], "cache")["sessions"][0]["s2d"]["send_bytes"], 9)
-        self.assertIn("40000", run(BUILD_DIR / "bin/rocetop", "-r", self.capture, "--batch").stdout)
+        self.assertIn("40000", run(ROCETOP, "-r", self.capture, "--batch").stdout)
+
+    def test_named_port_whose_framing_is_not_proved_says_so(self):
+        talk = Conversation()
+        talk.send(0, untagged(iwarp.SEND, bytes(9)))
+        talk.segment(1, b"")
+        (self.directory / "rocetop.toml").write_text(f'iwarp-ports = "{PORT}"')
+        [finding] = self.read(talk.frames[5:], "diagnose")["findings"]
+        self.assert_fields(finding, kind="lost-sync", sender_ip=CLIENT)
+        self.assertIn("lost sync in 1 iWARP flow,",
+                      rocectl("--read", self.capture, "decode", "-e", "iwarp_ddp.msn").stderr)
+
+    def test_doubled_frames_change_no_figure(self):
+        talk = Conversation()
+        talk.send(0, tagged(iwarp.WRITE, bytes(3000)), iwarp.read_request(64))
+        talk.segment(1, b"")
+        talk.send(1, tagged(iwarp.READ_RESPONSE, bytes(64)))
+        doubled = [frame for frame in talk.frames for _ in range(2)]
+        [session] = self.read(doubled, "cache")["sessions"]
+        self.assert_fields(session["s2d"], packets=4, write_bytes=3000, retransmitted_packets=0)
+        self.assertEqual(session["s2d"]["rtt_us"]["samples"], 1)
+        self.assert_fields(self.read(doubled, "statistics"), received_packets=7,
+                           duplicate_sightings=7)
+
+
+class Wrapped(SandboxCase):
+    """Each frame has FPDU headers beyond the length that a source keeps of RoCE."""
+
+    def assert_counts_tagged_and_tunnelled(self):
+        talk = Conversation()
+        talk.send(0, *[tagged(iwarp.WRITE, bytes(300))] * 10, mss=1000)
+        tags = bytes.fromhex("88a80005" "81000007")
+        self.wire.incoming(*(in_vxlan(frame, 42) for frame in talk.frames),
+                           *(frame[:12] + tags + frame[12:] for frame in talk.frames))
+        self.wait_until_received(12)
+        self.assertEqual([(session["vni"], session["vlan"], session["s2d"]["write_bytes"])
+                          for session in query("cache", "--sort", "id")["sessions"]],
+                         [(42, None, 3000), (None, 7, 3000)])
+
+    def test_on_a_mirror(self):
+        self.attach("--mirror")
+        self.assert_counts_tagged_and_tunnelled()
+
+    def test_through_libpcap(self):
+        self.attach(interface=f"pcap:{NIC}")
+        self.assert_counts_tagged_and_tunnelled()
 
 
 def receive(connection, size):
@@ -125,9 +174,9 @@ class OverTcp(SandboxCase):
         [session] = query("cache")["sessions"]
         return session
 
-    def converse(self, hook, **framing):
+    def converse(self, *options, interface=NIC, **framing):
         self.record_to_file()
-        self.attach("--hook", hook)
+        self.attach(*options, interface=interface)
         self.connect(8080)
         self.carry(0, b"MKCOL / HTTP/1.1\r\n\r\n")
         self.handshake(**framing)
@@ -139,11 +188,12 @@ class OverTcp(SandboxCase):
         self.send(1, untagged(iwarp.SEND, bytes(33)), iwarp.terminate(1, 2, 2))
         self.sockets[1].close()
 
-        wait_for(lambda: self.session()["state"] == "closed", "the session is closed")
+        wait_for(lambda: [session["state"] for session in query("cache")["sessions"]] == ["closed"],
+                 "the session is closed")
         session = self.session()
         self.assert_fields(session, protocol="iwarp", src_ip=CLIENT, dst_port=PORT, mpa_revision=2)
-        self.assert_fields(session["s2d"], write_bytes=499500, messages=1005, interface_out=NIC)
-        self.assert_fields(session["d2s"], read_bytes=300000, send_bytes=33, interface_in=NIC)
+        self.assert_fields(session["s2d"], write_bytes=499500, messages=1005)
+        self.assert_fields(session["d2s"], read_bytes=300000, send_bytes=33, interface_in=interface)
         self.assertGreater(session["s2d"]["rtt_us"]["samples"], 0)
         self.assertIn("terminate", [finding["kind"] for finding in
                                     query("diagnose", "--interval", "0.1")["findings"]])
@@ -154,11 +204,16 @@ class OverTcp(SandboxCase):
         return session
 
     def test_tc_with_gso_frames(self):
-        back = self.converse("tc")["d2s"]
-        self.assertGreater(back["bytes"] / back["packets"], 1500)
+        out = self.converse("--hook", "tc")["s2d"]
+        self.assertEqual(out["interface_out"], NIC)
+        self.assertGreater(out["bytes"] / out["packets"], 1500)
 
     def test_xdp_with_markers(self):
-        self.assertEqual(self.converse("xdp", markers=True)["d2s"]["iwarp"]["markers"], "on")
+        session = self.converse("--hook", "xdp", markers=True)
+        self.assertEqual(session["d2s"]["iwarp"]["markers"], "on")
+
+    def test_libpcap(self):
+        self.converse(interface=f"pcap:{NIC}")
 
     def test_named_port_when_attached_in_mid_stream(self):
         self.handshake(crc=True)
@@ -170,14 +225,25 @@ class OverTcp(SandboxCase):
         self.send(0, tagged(iwarp.WRITE, bytes(5000)))
         self.assertEqual(self.session()["s2d"]["write_bytes"], 5000)
 
-    def test_stream_outlives_a_kill_and_a_new_table(self):
-        self.attach()
+    def test_stream_outlives_kills_and_new_tables(self):
+        """The way out passes tc and the way in XDP, and each has a tail call to lose."""
+        self.attach("--hook", "xdp")
         self.handshake()
-        self.box.stop_daemon()
-        self.send(0, tagged(iwarp.WRITE, bytes(1)))
-        self.attach()
-        self.send(0, tagged(iwarp.WRITE, bytes(10)))
-        rocectl("config", "set", "max-flows", 1024)
-        self.send(0, tagged(iwarp.WRITE, bytes(100)))
-        self.assertEqual(self.session()["s2d"]["write_bytes"], 111)
-        self.assertEqual(self.session()["s2d"]["iwarp"]["sync_losses"], 0)
+        steps = [self.box.stop_daemon, self.attach,
+                 lambda: rocectl("config", "set", "max-flows", 1024)]
+        for power, step in enumerate([*steps, *steps[:2]]):
+            step()
+            for side in (0, 1):
+                self.send(side, tagged(iwarp.WRITE, bytes(1 << power)))
+        for way in ("s2d", "d2s"):
+            self.assertEqual(self.session()[way]["write_bytes"], 0b11111)
+            self.assertEqual(self.session()[way]["iwarp"]["sync_losses"], 0)
+
+    def test_rocetop_alone_shows_the_session_and_its_terminate(self):
+        terminal = Terminal(self, [ROCETOP, "-i", NIC, "-d", 0.2], size=(160, 40))
+        terminal.wait_for("Waiting for")
+        self.handshake()
+        self.send(1, iwarp.terminate(1, 1, 0))
+        terminal.wait_for("iWARP", "terminate")
+        terminal.press("Enter")
+        terminal.wait_for("Stream", "invalid STag")

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from harness import Case, SandboxCase
-from roce import Connection, Wire, write_pcap
+from roce import Connection, Wire, in_vxlan, write_pcap
 from sandbox import NIC, PEER, SOURCE_DIR, add_veth, query, rocectl, run, wait_for
 
 CAPTURES = SOURCE_DIR / "tests/captures"
@@ -19,12 +19,6 @@ def records_of(capture):
         records.append((seconds * 1_000_000 + micros, data[offset + 8:offset + 16 + size]))
         offset += 16 + size
     return data[:24], records
-
-
-def in_vxlan(frame, vni):
-    udp = struct.pack("!HHHHII", 50000, 4789, 16 + len(frame), 0, 8 << 24, vni << 8) + frame
-    ip = struct.pack("!BBHIBBH", 0x45, 0, 20 + len(udp), 0, 64, 17, 0)
-    return frame[:12] + b"\x08\x00" + ip + bytes([198, 51, 100, 1, 198, 51, 100, 2]) + udp
 
 
 def is_promiscuous(interface=NIC):

@@ -68,9 +68,10 @@ Finding out_of_sync(const Subject &subject, const Tally &total) {
         Severity::notice,
         static_cast<double>(total.bytes),
         subject,
-        {"The MPA framing from {sender} is lost, after {psn_gaps:gap} here, so its messages and payload are too low.",
+        {"The MPA framing from {sender} is not known, after {psn_gaps:gap} here, so its messages and payload are too "
+         "low.",
          "Packets and bytes are still counted. Check the mirror port or the capture for drops and truncation; "
-         "with neither, the sender's framing or markers are at fault."},
+         "with neither, the handshake was missed, or the sender's framing or markers are at fault."},
         {{"psn_gaps", number(total.gaps)}}};
 }
 

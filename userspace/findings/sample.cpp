@@ -42,7 +42,7 @@ void fill(FlowSample &flow, const Direction &direction, bool loss_analysed, Scop
     flow.unanswered_resends = direction.unanswered_resends;
     if (direction.iwarp) {
         flow.terminate = direction.iwarp->terminate;
-        flow.lost_sync = !direction.iwarp->in_sync && direction.iwarp->counters.sync_losses != 0;
+        flow.lost_sync = !direction.iwarp->in_sync;
     }
 }
 

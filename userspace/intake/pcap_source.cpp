@@ -79,11 +79,13 @@ private:
             refuse(status == PCAP_ERROR ? pcap_geterr(pcap_.get()) : pcap_statustostr(status));
     }
 
-    // A filter's result is the length to copy. iWARP's headers lie anywhere in a TCP segment, so that is kept whole,
-    // and what the filter would have refused is cut to its headers.
+    // A filter's result is the length to copy. iWARP's headers lie anywhere in a TCP segment, so whatever may
+    // hold one is kept whole, and what the filter would have refused is cut to its headers.
     void keep_only_headers() {
+        constexpr const char *may_hold_tcp =
+            "tcp or proto 47 or udp dst port 4789 or ether proto 0x8100 or ether proto 0x88a8 or ether proto 0x9100";
         bpf_program program{};
-        if (pcap_compile(pcap_.get(), &program, "tcp", 1, PCAP_NETMASK_UNKNOWN) != 0)
+        if (pcap_compile(pcap_.get(), &program, may_hold_tcp, 1, PCAP_NETMASK_UNKNOWN) != 0)
             refuse(pcap_geterr(pcap_.get()));
         const std::unique_ptr<bpf_program, void (*)(bpf_program *)> owner(&program, pcap_freecode);
         for (auto &instruction : std::span(program.bf_insns, program.bf_len))

@@ -80,7 +80,7 @@ std::string_view TerminateCause::code_name() const {
 IwarpDirection describe_iwarp(const iwarp_flow &record) {
     const mpa_stream &stream = record.stream;
     IwarpDirection direction;
-    direction.in_sync = stream.phase != MPA_SEARCHING && stream.on_trial == 0;
+    direction.in_sync = record.placed == 0 || (stream.phase != MPA_SEARCHING && stream.on_trial == 0);
     if (stream.knows_markers != 0)
         direction.markers = stream.markers != 0;
     if (const unsigned cause = record.cause; record.terminated != 0)

@@ -28,7 +28,7 @@ struct Diagnosis {
 Diagnosis diagnose_capture(Context &context) {
     const std::unique_ptr<Source> source = context.open_source();
     return {examine_whole(*source),
-            fmt::format("the capture's {} RoCE packets", source->overview().statistics.received_packets)};
+            fmt::format("the capture's {} RDMA packets", source->overview().statistics.received_packets)};
 }
 
 // Counters say what has ever happened. What is happening takes two looks.
