@@ -100,8 +100,8 @@ class Nfcapd(_Server):
 
     def flows(self):
         self.stop()
-        listing = run("nfdump", "-R", self.directory / "flows", "-q", "-o", "json").stdout
-        return json.loads(listing.replace("No matching flows", "") or "[]")
+        listing = run("nfdump", "-R", self.directory / "flows", "-o", "json").stdout
+        return json.loads(listing.replace("No matching flows", ""))
 
     def totals(self):
         """Return the packets and the bytes of all flows."""

@@ -9,8 +9,11 @@ from datetime import datetime
 
 from collectors import CONTRIB, LOOPBACK, Nfacctd, Nfcapd, free_port
 from harness import SandboxCase
+from iwarp import PORT, WRITE, Conversation, tagged
 from roce import CLIENT, CNP, RNR_NAK, SEQUENCE_NAK, SERVER, Connection, frame
 from sandbox import NIC, SOURCE_DIR, TIMEOUT_S, query, rocectl, wait_for
+from sflow import Agent, sample
+from test_mirrors import in_vxlan
 from traffic import connections
 
 WRITE_BYTES, ACK_BYTES = 20 + 8 + 12 + 16 + 64 + 4, 20 + 8 + 12 + 4 + 4
@@ -72,7 +75,7 @@ class OverUdp(IpfixCase):
         index = socket.if_nametoindex(NIC)
         self.assert_fields(ipv4, src4_addr=CLIENT, dst4_addr=SERVER, proto=17, src_port=51234,
                            dst_port=4791, in_packets=1, in_bytes=44, src_vlan=7,
-                           output_snmp=index, end_reason=4)
+                           output_snmp=index)
         self.assert_fields(ipv6, src6_addr="2001:db8::1", dst6_addr="2001:db8::2", src_port=60001,
                            in_bytes=64, input_snmp=index)
         first, last = (datetime.fromisoformat(ipv4[name]).timestamp() for name in ("first", "last"))
@@ -99,7 +102,7 @@ class OverUdp(IpfixCase):
                            rdma_service=1, rdma_source_qp=17, rdma_destination_qp=18,
                            rdma_write_octets=320, rdma_send_octets=32, rdma_messages=6,
                            rdma_retransmitted_packets=3, rdma_ce_packets=1, rdma_rtt_samples=5,
-                           rdma_session_id=record["id"])
+                           rdma_session_id=record["id"], flow_end_reason="4")
         self.assert_fields(back, ip_src=SERVER, packets=12, rdma_sender_role=2, rdma_source_qp=18,
                            rdma_destination_qp=17, rdma_naks=2, rdma_sequence_naks=2,
                            rdma_rnr_naks=1, rdma_cnps=4)
@@ -114,6 +117,54 @@ class OverUdp(IpfixCase):
                          re.findall(r"\| (\d+) \| `rdma\w+` \| (\d) \|", manual))
         self.assertCountEqual([element[0] for element in mapped],
                               [name for name in there if name.startswith("rdma_")])
+
+    def test_iwarp_is_tcp_and_tunnels_keep_their_vni(self):
+        nfacctd = self.enterContext(Nfacctd())
+        self.export_to(nfacctd.address)
+        talk = Conversation(client_port=40123)
+        talk.send(0, tagged(WRITE, bytes(1000)))
+        self.wire.incoming(*talk.frames, in_vxlan(Connection().write(), 77))
+        wait_for(lambda: query("statistics")["active"] == 2, "both are seen")
+        rocectl("shutdown")
+
+        wait_for(lambda: len(nfacctd.flows()) == 3, "pmacct prints all flows")
+        self.assertCountEqual(
+            [(flow["ip_src"], flow["ip_proto"], flow["port_src"], flow["port_dst"],
+              *(int(flow[f"rdma_{name}"]) for name in ("protocol", "vni", "write_octets")))
+             for flow in nfacctd.flows()],
+            [(CLIENT, "tcp", 40123, PORT, 4, 0, 1000), (SERVER, "tcp", PORT, 40123, 4, 0, 0),
+             (CLIENT, "udp", 49152, 4791, 2, 77, 64)])
+
+    def test_an_estimate_goes_once_and_apart_from_counts(self):
+        nfcapd = self.enterContext(Nfcapd())
+        self.export_to(nfcapd.address,
+                       f'sflow-listen = "{LOOPBACK}:6343"\nsflow-agents = "203.0.113.0/24"\n')
+        write = Connection().write()
+        self.wire.outgoing(write)
+        with socket.socket(type=socket.SOCK_DGRAM) as switches:
+            for agent in "203.0.113.1", "203.0.113.2":
+                switches.sendto(Agent(agent).datagram(sample(write, 1000, 7, 9)), (LOOPBACK, 6343))
+        wait_for(lambda: query("statistics")["sflow"]["datagrams"] == 2, "both agents are heard")
+        self.wire.sent += 1000
+        self.assert_all_recorded()
+
+        counted, estimated = sorted((flow for flow in nfcapd.flows() if flow["in_packets"]),
+                                    key=lambda flow: flow["in_packets"])
+        self.assert_fields(counted, in_packets=1, in_bytes=WRITE_BYTES)
+        self.assert_fields(estimated, in_packets=1000, in_bytes=1000 * WRITE_BYTES, input_snmp=7,
+                           output_snmp=9)
+        self.assertNotEqual(counted["export_sysid"], estimated["export_sysid"])
+        self.assertIn("Sequence Errors: 0, Bad Packets: 0", nfcapd.log())
+
+    def test_datagrams_keep_to_their_size(self):
+        collector = self.enterContext(socket.socket(type=socket.SOCK_DGRAM))
+        collector.bind((LOOPBACK, 0))
+        collector.settimeout(TIMEOUT_S)
+        self.export_to(f"{LOOPBACK}:{collector.getsockname()[1]}")
+        self.exchange_all(connections(40))
+        self.assert_all_recorded()
+        sizes = [len(collector.recv(65535)) for _ in range(10)]
+        self.assertIn(max(sizes), range(1100, 1381))
 
     def test_records_wait_for_a_collector_that_is_down(self):
         port = free_port(socket.SOCK_DGRAM)

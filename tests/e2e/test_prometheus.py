@@ -5,9 +5,12 @@ import socket
 
 from collectors import CONTRIB, LOOPBACK, Prometheus, free_port, http_get
 from harness import Case, SandboxCase
+from iwarp import WRITE, Conversation, tagged
 from roce import CLIENT, CNP, SEQUENCE_NAK, SERVER, Connection, frame
 from sandbox import NIC, SOURCE_DIR, add_veth, query, rocectl, run, wait_for
+from sflow import Agent, sample
 from test_host import write_port
+from test_mirrors import in_vxlan
 from traffic import connections
 
 THERE = f'src="{CLIENT}",dst="{SERVER}",protocol="rocev2"'
@@ -88,7 +91,7 @@ class Metrics(SandboxCase):
         timings = [record["s2d"]["rtt_us"] for record in self.box.records()]
         self.assertAlmostEqual(samples[f"link_rtt_seconds_sum{{{THERE}}}"] * 1e6,
                                sum(rtt["mean"] * rtt["samples"] for rtt in timings), delta=1)
-        buckets = re.findall(r'le="(.+)"} (\d+)', self.page())
+        buckets = re.findall(r',le="(.+)"} (\d+)', self.page())
         self.assertEqual(len(buckets), 16)
         least, most = min(rtt["min"] for rtt in timings), max(rtt["max"] for rtt in timings)
         for bound, count in buckets:
@@ -125,6 +128,30 @@ class Metrics(SandboxCase):
         samples = self.once_reported(6)
         self.assertEqual(samples[f'link_packets_total{{{THERE},vlan="7",dst_qp="18"}}'], 3)
         self.assertNotIn("link_naks_total", "".join(samples))
+
+    def test_iwarp_tunnels_and_estimates_have_series_of_their_own(self):
+        self.attach()
+        rocectl("config", "set", "sflow-listen", f"{LOOPBACK}:6343")
+        rocectl("config", "set", "sflow-agents", "203.0.113.0/24")
+        rocectl("config", "set", "report-interval", 5)
+        talk = Conversation()
+        talk.send(0, tagged(WRITE, bytes(1000)))
+        self.wire.incoming(*talk.frames)
+        write = Connection().write()
+        self.wire.incoming(write, in_vxlan(write, 77))
+        with socket.socket(type=socket.SOCK_DGRAM) as switches:
+            for agent in "203.0.113.1", "203.0.113.2":
+                switches.sendto(Agent(agent).datagram(sample(write, 1000)), (LOOPBACK, 6343))
+
+        tcp = THERE.replace("rocev2", "iwarp")
+        wanted = {f"link_packets_total{{{THERE}}}": 1, f'link_packets_total{{{THERE},vni="77"}}': 1,
+                  f'link_packets_total{{{THERE},estimated_by="sflow"}}': 1000,
+                  f'link_payload_bytes_total{{{tcp},operation="write"}}': 1000}
+        wait_for(lambda: wanted.keys() <= self.samples().keys(), "all are reported")
+        samples = self.samples()
+        self.assert_fields(samples, **wanted)
+        self.assertNotIn(f"link_cnps_total{{{tcp}}}", samples)
+        self.assertNotIn(f'link_psn_gaps_total{{{THERE},estimated_by="sflow"}}', samples)
 
     def test_odd_interface_names_stay_text(self):
         add_veth('q"\\é', "other0")

@@ -40,15 +40,37 @@ ElementValue qp_of(bool source) {
 }
 
 Value ip_protocol(F f) {
-    return f.side.session.protocol == PROTOCOL_ROCEV2 ? number(IPPROTO_UDP) : Value();
+    const flow_protocol protocol = f.side.session.protocol;
+    return protocol == PROTOCOL_ROCEV2  ? number(IPPROTO_UDP)
+           : protocol == PROTOCOL_IWARP ? number(IPPROTO_TCP)
+                                        : Value();
 }
 
 Value source_port(F f) {
+    const Session &session = f.side.session;
+    if (session.protocol == PROTOCOL_IWARP)
+        return number(f.from_client ? session.src_port : session.dst_port);
     return number(f.side.direction.udp_src_port);
 }
 
 Value destination_port(F f) {
-    return f.side.session.protocol == PROTOCOL_ROCEV2 ? number(rocev2_udp_port) : Value();
+    const Session &session = f.side.session;
+    if (session.protocol == PROTOCOL_IWARP)
+        return number(f.from_client ? session.dst_port : session.src_port);
+    return session.protocol == PROTOCOL_ROCEV2 ? number(rocev2_udp_port) : Value();
+}
+
+ElementValue agent_of(bool ipv4) {
+    return [ipv4](F f) {
+        const std::optional<Sampling> &sampling = f.side.session.sampling;
+        return sampling && sampling->agent.is_ipv4() == ipv4 ? Value(sampling->agent) : Value();
+    };
+}
+
+// Not IANA's samplingInterval, by which a collector would scale the counts a second time.
+Value sampling_rate(F f) {
+    const std::optional<Sampling> &sampling = f.side.session.sampling;
+    return sampling ? number(sampling->rate) : Value();
 }
 
 Value epoch_milliseconds(WallTime time) {
@@ -78,7 +100,7 @@ Value service_of(F f) {
 }
 
 // On the wire for good, so they must not move with the datapath's layout.
-static_assert(PROTOCOL_ROCEV1 == 1 && PROTOCOL_ROCEV2 == 2 && PROTOCOL_ROCEV2_IPSEC == 3);
+static_assert(PROTOCOL_ROCEV1 == 1 && PROTOCOL_ROCEV2 == 2 && PROTOCOL_ROCEV2_IPSEC == 3 && PROTOCOL_IWARP == 4);
 static_assert(SERVICE_RC == 1 && SERVICE_UC == 2 && SERVICE_RD == 3 && SERVICE_UD == 4 && SERVICE_XRC == 6);
 
 } // namespace
@@ -102,6 +124,8 @@ const std::vector<IpfixElement> &ipfix_elements() {
         {"ingressInterface", 0, 4, [](F f) { return number(f.ifindex_in); }},
         {"egressInterface", 0, 4, [](F f) { return number(f.ifindex_out); }},
         {"flowEndReason", 0, 1, end_reason},
+        {"originalExporterIPv4Address", 0, 4, agent_of(true)},
+        {"originalExporterIPv6Address", 0, 16, agent_of(false)},
 
         {"rdmaSessionId", 1, 8, [](F f) { return number(f.side.session.id); }},
         {"rdmaSenderRole", 2, 1, [](F f) { return number(f.from_client ? 1 : 2); }},
@@ -110,6 +134,7 @@ const std::vector<IpfixElement> &ipfix_elements() {
         {"rdmaSourceQp", 5, 4, qp_of(true)},
         {"rdmaDestinationQp", 6, 4, qp_of(false)},
         {"rdmaVni", 7, 4, [](F f) { return number(f.side.session.vni); }},
+        {"rdmaEstimatedFromOneIn", 8, 4, sampling_rate},
         {"rdmaSendOctetDeltaCount", 10, 8, from_column("send_bytes")},
         {"rdmaWriteOctetDeltaCount", 11, 8, from_column("write_bytes")},
         {"rdmaReadOctetDeltaCount", 12, 8, from_column("read_bytes")},

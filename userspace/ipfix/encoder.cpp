@@ -10,9 +10,7 @@
 namespace rocetop {
 namespace {
 
-constexpr std::uint32_t observation_domain = 1;
-
-// Calls into libfixbuf. False if the message is full.
+// Calls into libfixbuf. False if the message must end first.
 template <typename Call>
 bool fits(Call call) {
     g_autoptr(GError) error = nullptr;
@@ -46,7 +44,7 @@ void pack_value(std::vector<std::uint8_t> &out, const Value &value, std::size_t 
 
 } // namespace
 
-IpfixEncoder::IpfixEncoder(std::uint32_t enterprise, std::uint16_t message_size, Send send)
+IpfixEncoder::IpfixEncoder(std::uint32_t domain, std::uint32_t enterprise, std::uint16_t message_size, Send send)
     : send_(std::move(send)), message_(message_size), model_(fbInfoModelAlloc(), fbInfoModelFree),
       buffer_(nullptr, fBufFree) {
     if (ipfix_elements().size() > std::numeric_limits<Layout>::digits)
@@ -63,9 +61,19 @@ IpfixEncoder::IpfixEncoder(std::uint32_t enterprise, std::uint16_t message_size,
         fbInfoModelAddElement(model_.get(), &definition);
     }
     fbSession_t *session = fbSessionAlloc(model_.get());
-    fbSessionSetDomain(session, observation_domain);
+    fbSessionSetDomain(session, domain);
     buffer_.reset(fBufAllocForExport(session, fbExporterAllocBuffer(message_.data(), message_size)));
     fBufSetAutomaticMode(buffer_.get(), FALSE);
+}
+
+// libfixbuf ends a message when it is full, and also wherever templates and records take turns.
+template <typename Call>
+void IpfixEncoder::add_to_message(Call call) {
+    if (!fits(call)) {
+        flush();
+        require(call);
+    }
+    has_content_ = true;
 }
 
 IpfixEncoder::Layout IpfixEncoder::pack(const ExportedFlow &flow) {
@@ -91,10 +99,9 @@ void IpfixEncoder::define_template(std::uint16_t id, Layout layout) {
         require([&](GError **error) { return fbTemplateAppendSpec(made, &wanted, 0, error); });
     }
     // As the form of our own records, then as that of the wire, which also puts it in the message.
-    for (const bool internal : {true, false})
-        require([&](GError **error) {
-            return fbSessionAddTemplate(fBufGetSession(buffer_.get()), internal, id, made, error) != 0;
-        });
+    fbSession_t *session = fBufGetSession(buffer_.get());
+    require([&](GError **error) { return fbSessionAddTemplate(session, TRUE, id, made, error) != 0; });
+    add_to_message([&](GError **error) { return fbSessionAddTemplate(session, FALSE, id, made, error) != 0; });
 }
 
 // An ID follows from its layout, so that a collector which misses a template after our restart does not read records
@@ -107,29 +114,18 @@ void IpfixEncoder::use_template(Layout layout) {
         id = id_of(++key);
 
     const auto [known, is_new] = templates_.try_emplace(id, Template{layout});
-    if (is_new || std::exchange(known->second.stale, false)) {
-        flush();
-        if (is_new)
-            define_template(id, layout);
-        else
-            require([&](GError **error) { return fbSessionExportTemplate(fBufGetSession(buffer_.get()), id, error); });
-        has_content_ = true;
-        flush();
-    }
+    if (is_new)
+        define_template(id, layout);
+    else if (std::exchange(known->second.stale, false))
+        add_to_message(
+            [&](GError **error) { return fbSessionExportTemplate(fBufGetSession(buffer_.get()), id, error); });
     require([&](GError **error) { return fBufSetInternalTemplate(buffer_.get(), id, error); });
     require([&](GError **error) { return fBufSetExportTemplate(buffer_.get(), id, error); });
 }
 
 void IpfixEncoder::append(const ExportedFlow &flow) {
     use_template(pack(flow));
-    const auto add = [this](GError **error) {
-        return fBufAppend(buffer_.get(), packed_.data(), packed_.size(), error);
-    };
-    if (!fits(add)) {
-        flush();
-        require(add);
-    }
-    has_content_ = true;
+    add_to_message([this](GError **error) { return fBufAppend(buffer_.get(), packed_.data(), packed_.size(), error); });
 }
 
 void IpfixEncoder::flush() {

@@ -11,13 +11,13 @@ struct fbInfoModel_st;
 
 namespace rocetop {
 
-// Makes the IPFIX messages of one transport session, through libfixbuf. Sending is left to the caller: libfixbuf's own
-// sockets block without limit, and hide UDP's errors.
+// Makes the IPFIX messages of one observation domain in one transport session, through libfixbuf. Sending is left to
+// the caller: libfixbuf's own sockets block without limit, and hide UDP's errors.
 class IpfixEncoder {
 public:
     using Send = std::function<void(std::span<const std::uint8_t> message)>;
 
-    IpfixEncoder(std::uint32_t enterprise, std::uint16_t message_size, Send send);
+    IpfixEncoder(std::uint32_t domain, std::uint32_t enterprise, std::uint16_t message_size, Send send);
 
     // A message that has no room for the flow is sent first. So is the flow's template, if it is new or stale.
     void append(const ExportedFlow &flow);
@@ -32,6 +32,8 @@ private:
         bool stale = false;
     };
 
+    template <typename Call>
+    void add_to_message(Call call);
     Layout pack(const ExportedFlow &flow);
     void use_template(Layout layout);
     void define_template(std::uint16_t id, Layout layout);

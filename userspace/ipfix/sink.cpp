@@ -15,6 +15,11 @@ namespace {
 // Hosts limit their ICMP errors to one a second. A faster try would get none, and be taken for a success.
 constexpr std::chrono::milliseconds between_connections{1100};
 
+// sFlow is observed elsewhere, and may be of packets that were counted here too. RFC 7011, 2: a collector tells
+// such sources apart by their observation domains.
+constexpr std::uint32_t counted_domain = 1;
+constexpr std::uint32_t estimated_domain = 2;
+
 // What one connection leaves to the next.
 struct IpfixProgress {
     // The last flow that was sent, as twice its record's sequence number, and one more for d2s. A batch that breaks
@@ -27,10 +32,7 @@ class IpfixSink : public Sink {
 public:
     IpfixSink(const IpfixOptions &options, IpfixProgress &progress, const std::stop_token &stop)
         : options_(options), progress_(progress), connection_(options.collector.value(), options.over_tcp, stop),
-          encoder_(options.enterprise, connection_.message_size(), [this](std::span<const std::uint8_t> message) {
-              connection_.send(message);
-              progress_.sent_through = appended_through_;
-          }) {}
+          counted_(encoder_for(counted_domain)), estimated_(encoder_for(estimated_domain)) {}
 
     void write(std::span<const Record> records) override {
         ifindexes_.clear();
@@ -39,30 +41,44 @@ public:
             if (record.session.d2s)
                 append(record, *record.session.d2s, false);
         }
-        encoder_.flush();
+        counted_.flush();
+        estimated_.flush();
     }
 
     void tick() override {
         connection_.check_alive();
         // RFC 7011, 8.4: only over UDP can a collector have missed or forgotten them.
         if (!options_.over_tcp && monotonic_now() - refreshed_ >= options_.template_refresh) {
-            encoder_.mark_templates_stale();
+            counted_.mark_templates_stale();
+            estimated_.mark_templates_stale();
             refreshed_ = monotonic_now();
         }
     }
 
 private:
+    IpfixEncoder encoder_for(std::uint32_t domain) {
+        return {domain, options_.enterprise, connection_.message_size(), [this](std::span<const std::uint8_t> message) {
+                    connection_.send(message);
+                    progress_.sent_through = appended_through_;
+                }};
+    }
+
     void append(const Record &record, const Direction &direction, bool from_client) {
         const std::uint64_t position = 2 * record.sequence + (from_client ? 0 : 1);
         const bool has_news = direction.counters.packets != 0 || direction.timing.max_wait.has_value() ||
                               record.reason != ReportReason::interval;
         if (position <= progress_.sent_through || !direction.flow_id || !has_news)
             return;
-        encoder_.append({record,
-                         {record.session, direction},
-                         from_client,
-                         ifindex_of(direction.interface_in),
-                         ifindex_of(direction.interface_out)});
+        const Side side = {record.session, direction};
+        // Flows must leave in order for sent_through to hold, so only one of the two has a message open.
+        if (const std::optional<Sampling> &sampling = record.session.sampling) {
+            counted_.flush();
+            estimated_.append({record, side, from_client, sampling->port_in, sampling->port_out});
+        } else {
+            estimated_.flush();
+            counted_.append(
+                {record, side, from_client, ifindex_of(direction.interface_in), ifindex_of(direction.interface_out)});
+        }
         appended_through_ = position;
     }
 
@@ -76,7 +92,8 @@ private:
     IpfixOptions options_;
     IpfixProgress &progress_;
     CollectorConnection connection_;
-    IpfixEncoder encoder_;
+    IpfixEncoder counted_;
+    IpfixEncoder estimated_;
     std::uint64_t appended_through_ = progress_.sent_through;
     Nanos refreshed_ = monotonic_now();
     std::map<std::string, std::uint32_t> ifindexes_;

@@ -56,11 +56,13 @@ LinkMetrics::Tally &LinkMetrics::tally_of(const Session &session, bool from_clie
     const Address &src = from_client ? session.src_ip : session.dst_ip;
     const Address &dst = from_client ? session.dst_ip : session.src_ip;
     const std::uint32_t qp = !by_qp_ ? 0 : from_client ? session.dst_qp : session.src_qp.value_or(0);
-    const Key key(src, dst, session.protocol, session.vlan, session.vni, qp);
+    // An estimate never joins a count, which may be of the same packets.
+    const bool estimated = session.sampling.has_value();
+    const Key key(src, dst, session.protocol, session.vlan, session.vni, qp, estimated);
     if (const auto found = links_.find(key); found != links_.end())
         return found->second;
     if (links_.size() >= capacity_)
-        return others_;
+        return estimated ? estimated_others_ : others_;
 
     static const auto protocol = std::ranges::find_if(identity_columns(), [](const Column<Session> &column) {
                                      return column.info.name == "protocol";
@@ -71,7 +73,8 @@ LinkMetrics::Tally &LinkMetrics::tally_of(const Session &session, bool from_clie
                     {"protocol", label_of(protocol(session))},
                     {"vlan", label_of(number(session.vlan))},
                     {"vni", label_of(number(session.vni))},
-                    {"dst_qp", qp != 0 ? std::to_string(qp) : ""}};
+                    {"dst_qp", qp != 0 ? std::to_string(qp) : ""},
+                    {"estimated_by", estimated ? "sflow" : ""}};
     return tally;
 }
 
@@ -122,6 +125,7 @@ void LinkMetrics::collect(Families &families) const {
     for (const auto &[key, tally] : links_)
         collect(families, tally);
     collect(families, others_);
+    collect(families, estimated_others_);
     families.add("metrics_links", "Directions of links that have series of their own.", {}, number(links_.size()));
     families.add("metrics_max_links", "The setting metrics-max-links.", {}, number(capacity_));
 }

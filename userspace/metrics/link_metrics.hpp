@@ -28,7 +28,7 @@ private:
         double rtt_seconds = 0;
     };
     using Key = std::tuple<Address, Address, flow_protocol, std::optional<std::uint16_t>, std::optional<std::uint32_t>,
-                           std::uint32_t>;
+                           std::uint32_t, bool>;
 
     Tally &tally_of(const Session &session, bool from_client);
     static void collect(Families &families, const Tally &tally);
@@ -37,6 +37,7 @@ private:
     bool by_qp_;
     std::map<Key, Tally> links_;
     Tally others_{.labels = {{"src", "other"}, {"dst", "other"}}, .counters = {}};
+    Tally estimated_others_{.labels = {{"src", "other"}, {"dst", "other"}, {"estimated_by", "sflow"}}, .counters = {}};
 };
 
 } // namespace rocetop
