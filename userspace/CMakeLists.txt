@@ -56,8 +56,9 @@ add_stage(source
 add_stage(decode SOURCES decoder.cpp field.cpp iwarp_fields.cpp infiniband_fields.cpp USES rocetop_source)
 
 add_stage(config
-    SOURCES clickhouse_settings.cpp config_change.cpp config_edit.cpp config_file.cpp settings.cpp sflow_settings.cpp
-            toml_document.cpp
+    SOURCES accounting_settings.cpp clickhouse_settings.cpp config_change.cpp config_edit.cpp config_file.cpp
+            ecn_settings.cpp fleet_settings.cpp protocol_settings.cpp settings.cpp sflow_settings.cpp
+            storage_settings.cpp toml_document.cpp
     USES rocetop_model nlohmann_json::nlohmann_json
     PRIVATE tomlplusplus::tomlplusplus)
 add_stage(attach
@@ -66,9 +67,13 @@ add_stage(attach
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
 add_stage(doctor SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp USES rocetop_attach rocetop_host)
+add_stage(ecn
+    SOURCES columns.cpp controller.cpp load_meter.cpp qdisc_keeper.cpp red_qdisc.cpp tuner.cpp
+    USES rocetop_config rocetop_view
+    PRIVATE PkgConfig::libmnl)
 add_stage(export
     SOURCES json_lines_sink.cpp outlet.cpp packing.cpp report_file.cpp spool.cpp
-    USES rocetop_view Threads::Threads)
+    USES rocetop_ecn rocetop_view Threads::Threads)
 add_stage(ipfix
     SOURCES connection.cpp elements.cpp encoder.cpp sink.cpp
     USES rocetop_config rocetop_export
@@ -94,8 +99,8 @@ add_stage(live
     USES rocetop_attach rocetop_config rocetop_findings rocetop_intake)
 
 add_stage(roced
-    SOURCES accounting.cpp daemon.cpp fabric_watch.cpp feeds.cpp feeds_status.cpp main_loop.cpp privileges.cpp
-            readings.cpp reports.cpp requests.cpp sinks.cpp status.cpp survey_request.cpp
+    SOURCES accounting.cpp daemon.cpp ecn_watch.cpp fabric_watch.cpp feeds.cpp feeds_status.cpp main_loop.cpp
+            privileges.cpp readings.cpp reports.cpp requests.cpp sinks.cpp status.cpp survey_request.cpp
     USES rocetop_attach rocetop_clickhouse rocetop_config rocetop_control rocetop_history rocetop_ipfix rocetop_live
          rocetop_metrics
     PRIVATE PkgConfig::libcap PkgConfig::libsystemd spdlog::spdlog)
@@ -103,9 +108,9 @@ add_program(roced rocetop_roced)
 
 add_stage(rocectl
     SOURCES config_commands.cpp context.cpp daemon_commands.cpp decode_command.cpp diagnose.cpp doctor.cpp
-            host_commands.cpp json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
-    USES rocetop_attach rocetop_config rocetop_decode rocetop_doctor rocetop_history rocetop_live rocetop_source
-         rocetop_sql rocetop_view)
+            ecn_command.cpp host_commands.cpp json_report.cpp launch.cpp source_commands.cpp sql_command.cpp tables.cpp
+    USES rocetop_attach rocetop_config rocetop_decode rocetop_doctor rocetop_ecn rocetop_history rocetop_live
+         rocetop_source rocetop_sql rocetop_view)
 add_program(rocectl rocetop_rocectl)
 
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/clickhouse_settings.hpp"
+#include "config/ecn_options.hpp"
 #include "config/fleet_options.hpp"
 #include "host/socket_address.hpp"
 #include "model/tracker.hpp"
@@ -36,6 +37,7 @@ struct Settings {
     ClickHouseSettings clickhouse;
     IpfixOptions ipfix;
     MetricsOptions metrics;
+    EcnOptions ecn;
 
     // Those of the chosen filter.
     std::span<const FilterRule> rules() const;

@@ -1,7 +1,5 @@
-#include "config/sflow_settings.hpp"
-
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "config/setting_tables.hpp"
 
 #include <algorithm>
 #include <sstream>
@@ -14,8 +12,6 @@ constexpr std::size_t most_agents = 1024;
 std::optional<Prefix> prefix_in(std::string_view text) try { return Prefix::parse(text); } catch (const UsageError &) {
     return std::nullopt;
 }
-
-} // namespace
 
 bool parse_sflow_listen(Settings &settings, std::string_view text) {
     settings.sflow_listen.reset();
@@ -56,6 +52,16 @@ SettingValue sflow_agents_text(const Settings &settings) {
     for (const Prefix &agents : settings.sflow_agents)
         text.append(text.empty() ? "" : " ").append(agents.text());
     return text.empty() ? "none" : text;
+}
+
+} // namespace
+
+std::span<const Setting> sflow_settings() {
+    static constexpr auto table = std::to_array<Setting>({
+        {"sflow-listen", "IP:PORT, [IPv6]:PORT, or none", parse_sflow_listen, sflow_listen_text},
+        {"sflow-agents", "none, or up to 1024 of IP[/LEN]", parse_sflow_agents, sflow_agents_text},
+    });
+    return table;
 }
 
 } // namespace rocetop

@@ -36,7 +36,8 @@ enum class FrameKind : std::uint32_t {
     links,
     ports,
     qp_failures,
-    device_loads
+    device_loads,
+    ecn_reports
 };
 
 struct FrameHeader {

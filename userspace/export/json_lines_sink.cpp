@@ -1,5 +1,6 @@
 #include "export/json_lines_sink.hpp"
 
+#include "ecn/columns.hpp"
 #include "export/report_file.hpp"
 #include "view/host_columns.hpp"
 #include "view/json_writer.hpp"
@@ -26,6 +27,10 @@ std::string line_of(const PortChanges &changes) {
 
 std::string line_of(const QpFailure &failure) {
     return typed_line("qp-error", failure.time, failure_columns(), failure);
+}
+
+std::string line_of(const EcnReport &report) {
+    return typed_line("ecn", report.time, ecn_columns(), report);
 }
 
 // Only the history has a use for them, as findings.

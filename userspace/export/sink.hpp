@@ -1,6 +1,7 @@
 // What a place that records go to must provide. To add one, implement Sink and list it in roced/sinks.cpp.
 #pragma once
 
+#include "ecn/report.hpp"
 #include "host/evidence.hpp"
 #include "model/statistics.hpp"
 
@@ -27,7 +28,7 @@ struct FabricEvents {
 };
 
 // These stand outside the numbered sequence of session records, and are not kept over a crash: the counters are.
-using HostRecord = std::variant<PortChanges, QpFailure, FabricEvents>;
+using HostRecord = std::variant<PortChanges, QpFailure, FabricEvents, EcnReport>;
 
 // It is made, called and destroyed on a thread of its own, so it may block. When a call throws, the error shows in
 // `rocectl status`, the sink is destroyed, and a new one is offered the same records, until that works.

@@ -85,6 +85,27 @@ void collect_sink(Families &out, const SinkStatus &sink) {
     out.add("sink_pending_records", "Records that wait for the sink.", labels, number(sink.pending));
 }
 
+void collect_thresholds(Families &out, const Labels &labels, const Thresholds &thresholds) {
+    out.add("ecn_kmin_bytes", "The queue length at which marking begins.", labels, number(thresholds.kmin));
+    out.add("ecn_kmax_bytes", "The queue length from which all is marked.", labels, number(thresholds.kmax));
+    out.add("ecn_pmax_ratio", "The chance of a mark just below Kmax.", labels, thresholds.pmax);
+}
+
+void collect_ecn(Families &out, const EcnReport &report) {
+    const QueueLoad &load = report.load;
+    const Labels labels = {{"interface", std::string(load.interface.text())},
+                           {"priority", std::to_string(load.priority)}};
+    out.add("ecn_sessions", "Sessions that used the queue in the last interval.", labels, number(load.sessions));
+    out.add("ecn_incast_degree", "The most senders to one receiver.", labels, number(load.incast_degree));
+    out.add("ecn_large_flow_ratio", "The share of flows that are large.", labels, scaled(load.large_percent(), 0.01));
+    out.add("ecn_marked_ratio", "The share of packets that the named qdisc marked.", labels,
+            scaled(load.marked_percent, 0.01));
+    out.add("ecn_rtt_over_floor_ratio", "The mean RTT over the least.", labels, real(load.rtt_over_floor()));
+    collect_thresholds(out, with_label(labels, "state", "recommended"), report.recommended);
+    if (report.applied)
+        collect_thresholds(out, with_label(labels, "state", "applied"), *report.applied);
+}
+
 } // namespace
 
 void collect_readings(Families &families, const DaemonReadings &readings) {
@@ -102,6 +123,8 @@ void collect_readings(Families &families, const DaemonReadings &readings) {
         collect_port(families, port);
     for (const DeviceLoad &load : readings.host.loads)
         collect_device(families, load);
+    for (const EcnReport &report : readings.ecn)
+        collect_ecn(families, report);
 }
 
 } // namespace rocetop

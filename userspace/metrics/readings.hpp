@@ -22,6 +22,7 @@ struct DaemonReadings {
     std::vector<Attached> interfaces;
     std::vector<SinkStatus> sinks;
     HostEvidence host;
+    std::vector<EcnReport> ecn;
 };
 
 // Where the daemon leaves its latest readings, so that a scrape and the daemon never wait for each other.

@@ -2,6 +2,7 @@
 #include "config/config_change.hpp"
 #include "config/config_file.hpp"
 #include "control/client.hpp"
+#include "ecn/tuner.hpp"
 #include "rocectl/commands.hpp"
 #include "rocectl/json_report.hpp"
 
@@ -82,6 +83,7 @@ void run_config_edit(Context &context, const ConfigEdit &edit) {
         if (const auto question = change.question(stored_or_default(context.places.config_file())))
             context.confirm(*question);
         change.commit();
+        restore_qdiscs(context.places, change.settings().ecn, tell);
     }
 }
 

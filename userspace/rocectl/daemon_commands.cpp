@@ -3,6 +3,7 @@
 #include "attach/remains.hpp"
 #include "base/text.hpp"
 #include "control/client.hpp"
+#include "ecn/tuner.hpp"
 #include "intake/frame_source.hpp"
 #include "rocectl/commands.hpp"
 #include "rocectl/json_report.hpp"
@@ -53,6 +54,7 @@ void clean_up_after_daemon(const Context &context) {
     } catch (const Error &error) {
         tell(fmt::format("warning: what was counted since the last report is lost: {}", error.what()));
     }
+    restore_qdiscs(context.places, {}, tell);
     remove_remains(context.places);
 }
 

@@ -84,6 +84,9 @@ void add_table_commands(CLI::App &app, Context &context) {
     app.add_subcommand("statistics", "Count packets, sessions and pause frames")->callback([&] {
         run_statistics(context);
     });
+    app.add_subcommand("ecn", "Show the load of outgoing queues, and recommend ECN thresholds")->callback([&] {
+        run_ecn(context);
+    });
 }
 
 void add_diagnose(CLI::App &app, Context &context) {

@@ -21,7 +21,7 @@ Daemon::Daemon(const Places &places)
           return name.text().empty() ? numbered_interface(ifindex) : name;
       })),
       reports_(accounting_.books_dir(), accounting_.journal()),
-      feeds_(places.source_list(), host_.hooks(numbered_interface), accounting_.journal().stream()) {
+      feeds_(places.source_list(), host_.hooks(numbered_interface), accounting_.journal().stream()), ecn_(places) {
     attachments_.check_links();
     if (accounting_.replaced_other_layout())
         spdlog::warn("{}", warnings_["layout"] = "the pinned maps had the layout of another version and were replaced, "
@@ -68,10 +68,13 @@ void Daemon::tick() {
             name_encrypted_peers();
         report_host(settings_.policy.report_interval);
     });
+    tune_ecn();
     if (!accounting_.is_moving())
         attempt("sweep", [this] { tracker().sweep(); });
     listen_for_sflow();
     attempt("feeds", [this] { feeds_.sweep(); });
+    tune_ecn();
+    release_qdiscs();
     reports_.publish();
     attempt("metrics", [this] {
         if (settings_.metrics.listen)
@@ -87,6 +90,18 @@ void Daemon::report_host(Nanos interval) {
     if (settings_.history.enabled && fabric_.is_due(interval))
         if (const auto events = fabric_.end_interval(tracker().overview()))
             reports_.put(*events);
+}
+
+void Daemon::tune_ecn() {
+    attempt("ecn", [this] {
+        if (settings_.ecn.enabled && ecn_.follow(accounting_.journal().interval_began(), tracker(), host_))
+            for (const EcnReport &report : ecn().reports())
+                reports_.put(report);
+    });
+}
+
+void Daemon::release_qdiscs() {
+    attempt("qdiscs", [this] { ecn_.tuner().release(); });
 }
 
 void Daemon::name_encrypted_peers() {
@@ -133,7 +148,9 @@ void Daemon::reload() {
 }
 
 void Daemon::configure() {
-    accounting_.configure(settings_.policy, reports_.hook());
+    accounting_.configure(settings_.policy, settings_.ecn.enabled ? ecn_.hook(reports_.hook()) : reports_.hook());
+    ecn_.configure(settings_.ecn);
+    release_qdiscs();
     feeds_.configure(tracker(), settings_);
     name_mirrors();
 }
@@ -153,6 +170,7 @@ void Daemon::apply(const Settings &settings) {
         settings.policy.mode != settings_.policy.mode || !std::ranges::equal(settings.rules(), settings_.rules()) ||
         settings.iwarp_ports != settings_.iwarp_ports || settings.encrypted_peers != settings_.encrypted_peers;
     reports_.check(sinks);
+    ecn().check(settings.ecn);
     if (settings.sflow_listen != settings_.sflow_listen)
         feeds_.listen(settings.sflow_listen);
     if (settings.max_flows != accounting_.table().capacity()) {
@@ -214,6 +232,8 @@ void Daemon::unpin_if_unused() {
 std::uint64_t Daemon::prepare_to_exit() {
     attempt("feeds", [this] { feeds_.stop(); });
     report_host(Nanos(0));
+    ecn_.configure({});
+    release_qdiscs();
     return reports_.drain_for_exit();
 }
 

@@ -6,6 +6,7 @@
 #include "links/host_books.hpp"
 #include "metrics/readings.hpp"
 #include "roced/accounting.hpp"
+#include "roced/ecn_watch.hpp"
 #include "roced/fabric_watch.hpp"
 #include "roced/feeds.hpp"
 #include "roced/reports.hpp"
@@ -49,6 +50,7 @@ public:
     // It shows the sessions of the feeds too.
     Tracker &tracker() const { return accounting_.tracker(); }
     const HostBooks &host() const { return host_; }
+    const EcnTuner &ecn() const { return ecn_.tuner(); }
     // What is wrong, by topic, beyond what the parts above can say.
     const std::map<std::string, std::string> &warnings() const { return warnings_; }
 
@@ -60,6 +62,8 @@ private:
     void configure();
     void screen();
     void report_host(Nanos interval);
+    void tune_ecn();
+    void release_qdiscs();
     void name_encrypted_peers();
     void name_mirrors();
     void unpin_if_unused();
@@ -75,6 +79,7 @@ private:
     Reports reports_;
     Feeds feeds_;
     FabricWatch fabric_;
+    EcnWatch ecn_;
     std::map<std::string, std::string> warnings_;
     unsigned ticks_ = 0;
     bool shut_down_ = false;

@@ -17,6 +17,7 @@ DaemonReadings readings_of(const Daemon &daemon) {
         readings.interfaces.push_back({interface["name"], interface["state"] == "up"});
     readings.sinks = daemon.reports().status();
     readings.host = daemon.host().evidence();
+    readings.ecn = daemon.ecn().reports();
     return readings;
 }
 

@@ -78,6 +78,17 @@ json host(const Call &call) {
     return json::object();
 }
 
+json ecn(const Call &call) {
+    const auto [reports, trouble] = call.daemon.with([](Daemon &daemon) {
+        if (!daemon.settings().ecn.enabled)
+            throw Error("ECN tuning is off; rocectl config set ai-ecn on starts it, and changes no qdisc that is not "
+                        "named in ai-ecn-qdiscs");
+        return std::pair(daemon.ecn().reports(), daemon.ecn().trouble());
+    });
+    call.caller.send<EcnReport>(FrameKind::ecn_reports, reports);
+    return {{"trouble", trouble}};
+}
+
 json status(const Call &call) {
     return call.daemon.with([](Daemon &daemon) { return status_of(daemon); });
 }
@@ -157,6 +168,7 @@ json answer(SharedDaemon &daemon, const json &request, const Caller &caller) {
         {"survey", {survey, Access::read}},
         {"links", {links, Access::read}},
         {"host", {host, Access::read}},
+        {"ecn", {ecn, Access::read}},
         {"status", {status, Access::read}},
         {"show-config", {show_config, Access::read}},
         {"edit-config", {edit_config, Access::admin}},

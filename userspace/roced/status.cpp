@@ -112,6 +112,8 @@ json status_of(const Daemon &daemon, const Statistics &statistics) {
     warn_of_table(warnings, table, statistics.not_counted.packets[NOT_COUNTED_TABLE_FULL]);
     warn_of_interfaces(warnings, daemon.attachments());
     warn_of_sinks(warnings, status["sinks"]);
+    if (!daemon.ecn().trouble().empty())
+        warnings.push_back(daemon.ecn().trouble());
     for (const auto &[topic, warning] : daemon.warnings())
         warnings.push_back(topic == "settings" ? warning + "; the settings in force are unchanged" : warning);
     status["warnings"] = warnings;
