@@ -37,7 +37,7 @@ add_stage(model
     USES rocetop_engine rocetop_host)
 add_stage(intake
     SOURCES intake.cpp pcap_source.cpp sniffer.cpp tap.cpp
-    USES rocetop_input rocetop_model
+    USES rocetop_config rocetop_input rocetop_model
     PRIVATE PkgConfig::libibverbs PkgConfig::libpcap)
 add_stage(sflow
     SOURCES arbiter.cpp datagram.cpp estimator.cpp listener.cpp sample_table.cpp sequences.cpp
@@ -66,7 +66,9 @@ add_stage(attach
             promiscuity.cpp remains.cpp route_netlink.cpp
     USES rocetop_engine
     PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
-add_stage(doctor SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp USES rocetop_attach rocetop_host)
+add_stage(doctor
+    SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp watching.cpp
+    USES rocetop_attach rocetop_host)
 add_stage(ecn
     SOURCES columns.cpp controller.cpp load_meter.cpp qdisc_keeper.cpp red_qdisc.cpp tuner.cpp
     USES rocetop_config rocetop_view

@@ -63,5 +63,5 @@ bool native_read_sample(struct native_maps *maps, const struct native_frame *inp
     current = maps;
     const struct frame frame = {input->data, input->size};
     struct packet packet = blank_packet(0);
-    return describe_sample(&packet, parse_ethertype(&frame, 0, be16(input->ethertype), &packet), sample);
+    return describe_sample(&packet, parse_sample(&frame, be16(input->ethertype), &packet), sample);
 }

@@ -69,10 +69,22 @@ class Connection:
                      headers=struct.pack("!I", syndrome << 24), vlan=self.vlan)
 
 
+def _in_tunnel(inner: bytes, protocol: int, headers: bytes) -> bytes:
+    ip = struct.pack("!BBHIBBH", 0x45, 0, 20 + len(headers) + len(inner), 0, 64, protocol, 0)
+    return inner[:12] + b"\x08\x00" + ip + bytes([198, 51, 100, 1, 198, 51, 100, 2]) + headers + inner
+
+
 def in_vxlan(inner: bytes, vni: int) -> bytes:
-    udp = struct.pack("!HHHHII", 50000, 4789, 16 + len(inner), 0, 8 << 24, vni << 8) + inner
-    ip = struct.pack("!BBHIBBH", 0x45, 0, 20 + len(udp), 0, 64, 17, 0)
-    return inner[:12] + b"\x08\x00" + ip + bytes([198, 51, 100, 1, 198, 51, 100, 2]) + udp
+    udp = struct.pack("!4H", 50000, 4789, 16 + len(inner), 0)
+    return _in_tunnel(inner, 17, udp + struct.pack("!II", 8 << 24, vni << 8))
+
+
+def in_gre(inner: bytes) -> bytes:
+    return _in_tunnel(inner, 47, struct.pack("!HH", 0, 0x6558))
+
+
+def in_erspan_ii(inner: bytes) -> bytes:
+    return _in_tunnel(inner, 47, struct.pack("!HHIII", 0x1000, 0x88be, 1, 1 << 28, 0))
 
 
 def write_pcap(path: Path, frames: Iterable[bytes], gap_us: int = 10) -> Path:

@@ -6,7 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
+from unittest import mock
 
+from fake_adapter import fake_adapter
 from harness import SandboxCase
 from roce import Connection
 from sandbox import NIC, ROCECTL, query, rocectl, run
@@ -119,6 +121,27 @@ class Doctor(SandboxCase):
                               "not attached", f"sudo rocectl attach {NIC}")
             self.attach()
             self.assert_check(self.examine(interval=1)["traffic", "rxe0/1"], "ok", r"saw \d+")
+
+    def test_libpcap_and_sflow_count_as_routes(self):
+        self.box.write_config('sflow-listen = "127.0.0.1:6343"\nsflow-agents = "203.0.113.1"\n')
+        self.attach("--mirror", interface=f"pcap:{NIC}")
+        self.assertRegex(rocectl("cache").stderr, "libpcap.*rocectl doctor")
+        with self.rising(self.add_device("rxe0")), flowing(self.wire, [Connection()]):
+            checks = self.examine(interval=1)
+        self.assert_check(checks["daemon", None], "ok", f"on pcap:{NIC}, sFlow .0 datagrams")
+        self.assert_check(checks["link", NIC], "ok", "as a mirror with libpcap")
+        self.assert_check(checks["traffic", "rxe0/1"], "ok", r"saw \d+")
+
+    def test_a_sniffer_that_gives_nothing_is_not_advised_again(self):
+        (self.box.directory / "adapter").mkdir()
+        with mock.patch.dict(os.environ, fake_adapter(self.box.directory / "adapter")):
+            self.box.start_daemon()
+        self.attach(interface="rdma:plain")
+        with self.rising(self.add_device("plain", "mlx5_core")):
+            check = self.examine(interval=1)["traffic", "plain/1"]
+        self.assert_check(check, "problem", "sniffer is attached, but",
+                          "sudo rocectl attach IFACE --mirror")
+        self.assertNotIn("rdma:", str(check["advice"]))
 
     def test_a_mirror_port_with_everything_against_it(self):
         self.add_device("mlx5_0", "mlx5_core")

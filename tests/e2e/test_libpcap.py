@@ -1,12 +1,15 @@
 """pcap: sources, and captures that are piped in while they are made."""
 
 import os
+import re
 import signal
 import subprocess
 
 from harness import SandboxCase
+from iwarp import PORT, SEND, Conversation, untagged
 from roce import SEQUENCE_NAK, Connection, write_pcap
-from sandbox import BUILD_DIR, NIC, PEER, TIMEOUT_S, add_veth, query, rocectl, run, wait_for
+from sandbox import (BUILD_DIR, NIC, PEER, ROCECTL, SOURCE_DIR, TIMEOUT_S, add_veth, query, rocectl,
+                     run, wait_for)
 from terminal import Terminal
 from traffic import connections, totals
 
@@ -97,6 +100,24 @@ class InTheDaemon(SandboxCase):
         rocectl("config", "set", "mode", "single", "--yes")
         self.assertEqual(query("cache")["flows"], [])
 
+    def test_iwarp_on_a_named_port_and_a_long_name(self):
+        add_veth("enp59s0f0np0v12", "peer1")
+        self.box.write_config(f'iwarp-ports = "{PORT}"\n')
+        self.attach(interface="pcap:enp59s0f0np0v12")
+        talk = Conversation(crc=True)
+        talk.send(0, untagged(SEND, bytes(900)))
+        self.wire._send("peer1", talk.frames[5], retry=True)
+        [session] = wait_for(lambda: query("cache")["sessions"], "the segment is seen")
+        self.assert_fields(session["s2d"], send_bytes=900, interface_in="enp59s0f0np0v12")
+
+    def test_the_capabilities_of_the_systemd_unit_are_enough(self):
+        unit = (SOURCE_DIR / "packaging/roced.service").read_text()
+        allowed = re.search("^CapabilityBoundingSet=(.*)", unit, re.M)[1].lower().split()
+        bound = ",".join(["-all", *(name.replace("cap_", "+") for name in allowed)])
+        run("setpriv", f"--bounding-set={bound}", ROCECTL, "attach", PEER, SOURCE, "--mirror")
+        self.wire.incoming(Connection().write())
+        self.wait_until_received(2)
+
     def test_it_comes_back_with_the_daemon_and_with_its_interface(self):
         self.record_to_file()
         self.attach(interface=SOURCE)
@@ -121,6 +142,9 @@ class InTheDaemon(SandboxCase):
         self.attach(interface=SOURCE)
         self.assert_refused("attach", "pcap:nothing0", saying="no such device")
         self.assert_refused("attach", SOURCE, "--duration", 1, saying="first run rocectl detach")
+        self.assert_refused("attach", SOURCE, "--mirror", saying="without --mirror")
+        self.assert_refused("attach", "pcap:any", "--mirror", saying="cannot be promiscuous")
+        self.assertIn("--hook", run(ROCETOP, "-i", SOURCE, "--hook", "tc", status=2).stderr)
         self.assert_refused("detach", "pcap:lo", saying="not attached")
         self.assertIn("either", run(ROCETOP, "-i", NIC, "-i", SOURCE, status=2).stderr)
 

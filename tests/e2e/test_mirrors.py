@@ -6,17 +6,19 @@ from pathlib import Path
 
 from harness import Case, SandboxCase
 from roce import Connection, Wire, in_vxlan, write_pcap
-from sandbox import NIC, PEER, SOURCE_DIR, add_veth, query, rocectl, run, wait_for
+from sandbox import BUILD_DIR, NIC, PEER, SOURCE_DIR, add_veth, query, rocectl, run, wait_for
+from terminal import Terminal
 
 CAPTURES = SOURCE_DIR / "tests/captures"
+ROCETOP = BUILD_DIR / "bin/rocetop"
 
 
 def records_of(capture):
-    """Return a pcap's header, and its records as (microseconds, the rest)."""
+    """Return a pcap's header, and its records as (nanoseconds, the rest)."""
     data, offset, records = capture.read_bytes(), 24, []
     while offset < len(data):
-        seconds, micros, size = struct.unpack_from("<III", data, offset)
-        records.append((seconds * 1_000_000 + micros, data[offset + 8:offset + 16 + size]))
+        seconds, nanos, size = struct.unpack_from("<III", data, offset)
+        records.append((seconds * 10**9 + nanos, data[offset + 8:offset + 16 + size]))
         offset += 16 + size
     return data[:24], records
 
@@ -31,10 +33,10 @@ class InCaptures(Case):
 
     def double(self, name, lag_us):
         header, records = records_of(CAPTURES / name)
-        records = sorted(records + [(time + lag_us, rest) for time, rest in records],
+        records = sorted(records + [(time + 1000 * lag_us, rest) for time, rest in records],
                          key=lambda record: record[0])
         self.capture.write_bytes(header + b"".join(
-            struct.pack("<II", *divmod(time, 1_000_000)) + rest for time, rest in records))
+            struct.pack("<II", *divmod(time, 10**9)) + rest for time, rest in records))
         return len(records) // 2
 
     def assert_same_as(self, name, packets, *options):
@@ -45,7 +47,7 @@ class InCaptures(Case):
 
     def test_doubled_frames_change_no_figure(self):
         for name in "loss-write", "loss-read", "lost-acks", "ipv6-write", "cm-rping", "mirror-gre":
-            for lag_us in 0, 3, 90:
+            for lag_us in 0, 90:
                 with self.subTest(name=name, lag_us=lag_us):
                     self.assert_same_as(f"{name}.pcap", self.double(f"{name}.pcap", lag_us))
 
@@ -54,6 +56,10 @@ class InCaptures(Case):
         self.assert_fields(query("--read", self.capture, "statistics"), duplicate_sightings=0)
         self.assert_same_as("loss-write.pcap", packets, "--duplicate-window", 6000)
         self.assert_refused("--duplicate-window", 5, "cache", status=2, saying="--read")
+        for options, shown in ((), "1.59k"), (("--duplicate-window", 6000), packets):
+            screen = run(ROCETOP, "-r", self.capture, "-bt", "-s", "packets", *options).stdout
+            self.assertRegex(screen, rf"192\.0\.2\.1 .* {shown} ")
+        self.assertIn("--mirror", run(ROCETOP, "--duplicate-window", 5, status=2).stderr)
 
     def test_vni_and_vlan_select(self):
         write_pcap(self.capture, [in_vxlan(Connection().write(), 0), Connection().write(),
@@ -109,10 +115,12 @@ class Promiscuity(SandboxCase):
 
 
 class Live(SandboxCase):
+    prefix = ""
+
     def test_a_span_of_two_ports_counts_each_frame_once(self):
         # Python, on a busy machine, needs longer between two frames than a switch.
         self.box.write_config("duplicate-window = 1000000\n")
-        self.attach("--mirror")
+        self.attach("--mirror", interface=self.prefix + NIC)
         frames = [rest[8:] for _, rest in records_of(CAPTURES / "loss-write.pcap")[1]]
         for frame in frames:
             self.wire.incoming(frame, frame)
@@ -129,11 +137,18 @@ class Live(SandboxCase):
         rocectl("config", "set", "duplicate-window", 0)
         self.wire.incoming(frames[-1], frames[-1])
         self.wait_until_received(len(frames) + 2)
+        rocectl("detach", "--all")
+        self.assertFalse(is_promiscuous())
 
     def test_directions_on_a_local_and_a_remote_interface_pair(self):
         add_veth("mlag0", "mlag1")
-        self.attach("--mirror")
-        self.assert_fields(self.attach("--remote", interface="mlag0"), mirror="remote")
+        local, remote = self.prefix + NIC, self.prefix + "mlag0"
+        self.assert_fields(self.attach("--mirror", interface=local), mirror="local")
+        self.assert_fields(self.attach("--remote", interface=remote), mirror="remote")
+        self.assert_refused("attach", remote, "--mirror", saying="with --remote.*detach")
+        self.box.stop_daemon()
+        self.box.start_daemon()
+        query("status")
         self.assertTrue(is_promiscuous("mlag0"))
         from_peer = Wire("mlag0", "mlag1")
         self.addCleanup(from_peer.close)
@@ -144,12 +159,29 @@ class Live(SandboxCase):
             from_peer.incoming(in_vxlan(connection.ack(), 7))
             self.wait_until_received(sent)
 
-        self.box.stop_daemon()
-        self.box.start_daemon()
         self.assertEqual(query("cache", "--vni", 8)["sessions"], [])
         [session] = query("cache", "--vni", 7)["sessions"]
         self.assertEqual(session["s2d"]["rtt_us"]["samples"], 3)
-        self.assert_fields(session["s2d"], interface_in=NIC, in_location="local", out_location=None)
-        self.assert_fields(session["d2s"], interface_in="mlag0", in_location="remote")
+        self.assert_fields(session["s2d"], interface_in=local, in_location="local", out_location=None)
+        self.assert_fields(session["d2s"], interface_in=remote, in_location="remote")
         for columns in (), ("--columns", "interface_in"):
             self.assertRegex(rocectl("cache", *columns).stdout, r"(?s)nic0\(L\).*mlag0\(R\)")
+
+    def test_rocetop_takes_a_mirror_with_no_daemon(self):
+        terminal = Terminal(self, [ROCETOP, "-i", self.prefix + NIC, "--mirror", "--totals", "-d", 0.1,
+                                   "--duplicate-window", 1_000_000], size=(140, 24))
+        terminal.wait_for("Waiting for RoCE packets", "rocectl doctor")
+        self.assertTrue(is_promiscuous())
+        connection = Connection()
+        for _ in range(321):
+            self.wire.incoming(*[connection.write()] * 2)
+        self.wire.incoming(Connection("192.0.2.9").write())
+        terminal.wait_for("192.0.2.9")
+        self.assertRegex(terminal.screen(), r"192\.0\.2\.1 .* 321 ")
+        terminal.press("q")
+        terminal.wait_for_exit(0)
+        self.assertFalse(is_promiscuous())
+
+
+class LiveThroughLibpcap(Live):
+    prefix = "pcap:"

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from harness import Case, SandboxCase
-from roce import SEQUENCE_NAK, Connection, write_pcap
+from roce import SEQUENCE_NAK, Connection, in_erspan_ii, in_gre, in_vxlan, write_pcap
 from sandbox import BUILD_DIR, query, rocectl, run, wait_for
 from sflow import COUNTER_SAMPLE, Agent, in_udp, sample
 from traffic import packets_in
@@ -84,6 +84,21 @@ class InACapture(Case):
         self.record(agent.datagram(sample(flow(1, vlan=vlan).write()))
                     for agent in self.agents for vlan in (10, 20))
         self.assertEqual([session["vlan"] for session in self.ask("cache")["sessions"]], [10, 20])
+
+    def test_an_overlay_is_opened_and_a_mirrors_copy_is_not(self):
+        leaf, spine = self.agents[:2]
+        data = [flow(number).write(1024) for number in (1, 2, 3)]
+        self.record([spine.datagram(sample(in_vxlan(data[0], 42)), sample(in_gre(data[1]))),
+                     leaf.datagram(sample(data[0]), sample(data[2]), sample(in_erspan_ii(data[2])))])
+        self.assertEqual([(session["dst_qp"], session["vni"], session["s2d"]["bytes"])
+                          for session in self.ask("cache")["sessions"]],
+                         [(qp, vni, 1000 * WRITE_BYTES)
+                          for qp, vni in ((201, 42), (202, None), (203, None))])
+        self.assert_fields(self.ask("statistics")["sflow"], samples=5, rdma_samples=4)
+
+    def test_an_empty_table_says_that_sflow_came(self):
+        self.record([self.agents[0].datagram(COUNTER_SAMPLE)])
+        self.assertIn("sFlow has come", rocectl("--read", self.path, "cache").stderr)
 
     def test_small_flows_do_not_add_up_over_switches(self):
         chance = random.Random(1)
@@ -193,14 +208,14 @@ class Listening(SandboxCase):
         settings.write_text(f"""
             pcap_savefile: {capture}
             pcap_savefile_wait: true
-            plugins: sfprobe
+            plugins: sfprobe[probe]
             plugin_pipe_size: 32000000
             plugin_buffer_size: 1024
             sampling_rate: {rate}
             sfprobe_receiver: 127.0.0.1:6343
             sfprobe_agentip: {address}
-            sfprobe_direction: out
-            sfprobe_ifindex: 49
+            sfprobe_direction[probe]: out
+            sfprobe_ifindex[probe]: 49
             """.replace("    ", ""))
         probe = self.enterContext(subprocess.Popen(
             ["/usr/sbin/pmacctd", "-f", settings], stderr=subprocess.DEVNULL,

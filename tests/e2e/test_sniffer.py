@@ -6,6 +6,7 @@ import struct
 import subprocess
 from unittest import mock
 
+from fake_adapter import fake_adapter
 from harness import SandboxCase
 from roce import Connection
 from sandbox import BUILD_DIR, TIMEOUT_S, query, rocectl, wait_for
@@ -22,8 +23,7 @@ class OnAFakeAdapter(SandboxCase):
         self.port = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         self.port.settimeout(TIMEOUT_S)
         self.stamp = (1 << 48) - 100 * CYCLES_IN_4_US  # it wraps on the way
-        self.fake = {"LD_PRELOAD": str(BUILD_DIR / "tests/libfake_verbs.so"),
-                     "FAKE_VERBS": str(self.adapter), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        self.fake = fake_adapter(self.adapter)
 
     def start_daemon(self):
         with mock.patch.dict(os.environ, self.fake):

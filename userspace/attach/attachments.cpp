@@ -134,9 +134,7 @@ std::optional<std::string> Attachments::attach(AttachRequest request, const Prog
     if (const auto old = entry_named(entries_, request.name); old != entries_.end()) {
         if (old->attachment && old->request.vantage != request.vantage)
             throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", request.name,
-                                    old->request.vantage == Vantage::direct   ? "without --mirror"
-                                    : old->request.vantage == Vantage::mirror ? "with --mirror"
-                                                                              : "with --remote"));
+                                    how_attached(old->request.vantage)));
         if (old->attachment && satisfies(old->attachment->plan(), request.hook))
             return std::nullopt;
         if (old->attachment)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "attach/attachment.hpp"
+#include "attach/vantage.hpp"
 #include "base/fixed_text.hpp"
 
 #include <functional>
@@ -9,9 +10,6 @@
 #include <memory>
 
 namespace rocetop {
-
-// Whose traffic an interface carries. A remote one carries the mirror of another switch, such as an M-LAG peer.
-enum class Vantage : std::uint8_t { direct, mirror, remote };
 
 // What the user asked for on one interface.
 struct AttachRequest {

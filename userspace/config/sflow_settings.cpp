@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/host_port.hpp"
 #include "config/setting_tables.hpp"
 
 #include <algorithm>
@@ -15,18 +16,10 @@ std::optional<Prefix> prefix_in(std::string_view text) try { return Prefix::pars
 
 bool parse_sflow_listen(Settings &settings, std::string_view text) {
     settings.sflow_listen.reset();
-    const std::size_t colon = text.rfind(':');
-    if (colon == std::string_view::npos)
-        return lower_case(text) == "none";
-    const std::string_view host = text.substr(0, colon);
-    const bool bracketed = host.starts_with('[') && host.ends_with(']');
-    const auto prefix = prefix_in(bracketed ? host.substr(1, host.size() - 2) : host);
-    const std::uint64_t port = parse_number(text.substr(colon + 1)).value_or(0);
-    if (!prefix || host.find_first_of(bracketed ? "/" : "/:") != std::string_view::npos || port == 0 ||
-        port > UINT16_MAX)
-        return false;
-    settings.sflow_listen = {prefix->address, static_cast<std::uint16_t>(port)};
-    return true;
+    const auto place = HostPort::parse(text);
+    if (const auto prefix = place ? prefix_in(place->host) : std::nullopt)
+        settings.sflow_listen = {prefix->address, place->port};
+    return settings.sflow_listen || lower_case(text) == "none";
 }
 
 SettingValue sflow_listen_text(const Settings &settings) {

@@ -27,19 +27,21 @@ struct Check {
     std::vector<Remedy> remedies = {};
 };
 
-// An interface, as roced has it.
+// An interface or a source, as roced has it.
 struct Watched {
     std::string name;
-    std::string hook; // for incoming frames; empty while it waits
+    std::string hook; // for incoming frames; empty while it waits or has failed
     bool is_mirror = false;
 };
 
 // What roced did while the ports' counters were watched.
 struct Watching {
-    std::vector<Watched> interfaces;
+    std::vector<Watched> attached;
     std::uint64_t packets = 0;
 
-    const Watched *find(std::string_view name) const;
+    // What takes this interface's frames: a program on it, or else libpcap.
+    const Watched *find(std::string_view interface) const;
+    bool sniffs(const PortStatus &port) const;
 };
 
 std::vector<Check> check_host();

@@ -30,6 +30,8 @@ Check check_link(const Patient &patient) {
                               {{"To bring it up", {fmt::format("sudo ip link set {} up", patient.word)}}});
     if (patient.watched == nullptr)
         return patient.result("link", Health::note, "up, and not attached");
+    if (patient.watched->hook.empty())
+        return patient.result("link", Health::problem, "up, but roced has failed to attach to it");
     return patient.result(
         "link", Health::ok,
         fmt::format("up, and attached {}with {}", patient.is_mirror() ? "as a mirror " : "", patient.watched->hook));
@@ -112,11 +114,6 @@ Check check_hooks(const Patient &patient) {
 }
 
 } // namespace
-
-const Watched *Watching::find(std::string_view name) const {
-    const auto found = std::ranges::find(interfaces, name, &Watched::name);
-    return found != interfaces.end() ? &*found : nullptr;
-}
 
 std::vector<Check> check_interface(const Interface &interface, const Sysfs &sysfs, const Watching &watching) {
     const Patient patient{interface, sysfs, watching.find(interface.name)};

@@ -33,17 +33,20 @@ bool has_traffic_counters(const Port &port) {
                                [&](Metric metric) { return port[metric].change.has_value(); });
 }
 
-std::vector<Remedy> routes_to_hardware(const Sysfs &sysfs, std::string_view device) {
+std::vector<Remedy> routes_to_hardware(const Sysfs &sysfs, const PortStatus &port, bool is_sniffed) {
+    const std::string_view device = port.device.text();
+    const std::string sniffer =
+        port.number == 1 ? fmt::format("rdma:{}", device) : fmt::format("rdma:{}:{}", device, port.number);
     std::vector<Remedy> routes;
-    if (is_driven_by(sysfs, device, {"mlx5", "mlx4"}))
-        routes.push_back(
-            {"For a short look, the NIC's own sniffer, which slows its traffic",
-             {fmt::format("sudo rocectl attach {} --duration 10", shell_word(fmt::format("rdma:{}", device)))}});
+    if (!is_sniffed && is_driven_by(sysfs, device, {"mlx5", "mlx4"}))
+        routes.push_back({"For a short look, the NIC's own sniffer, which slows its traffic",
+                          {fmt::format("sudo rocectl attach {} --duration 10", shell_word(sniffer))}});
     routes.push_back({"For every packet, have the switch mirror this port, by SPAN or ERSPAN, to a spare interface",
                       {"sudo rocectl attach IFACE --mirror"}});
     routes.push_back(turning_roce_off(sysfs, device));
     routes.back().purpose = "If that interface is on this NIC: " + routes.back().purpose;
-    routes.push_back({"For volumes across the fabric, have the switches send sFlow; see docs/sflow.md", {}});
+    routes.push_back({"For volumes across the fabric, have the switches send sFlow to this host",
+                      {"sudo rocectl config set sflow-listen IP:6343", "sudo rocectl config set sflow-agents IP/LEN"}});
     routes.push_back({"With no packets at all, the port's counters and its queue pairs",
                       {"rocectl ports --interval 1", "rocectl qps"}});
     return routes;
@@ -104,12 +107,16 @@ Check check_port(const Port &port, const Sysfs &sysfs, const Watching &watching)
         fmt::format("its RDMA counters rose by {} in {:.1f} s, while rocetop saw {}", rise, port.seconds,
                     watching.packets == 0 ? "no packet" : fmt::format("{} in all", watching.packets));
     const Health unless_seen = watching.packets == 0 ? Health::problem : Health::note;
+    if (watching.sniffs(port.status))
+        return watching.packets != 0 ? result(Health::ok, facts + ". Its sniffer is attached")
+                                     : result(Health::problem, facts + ". Its sniffer is attached, but gives none",
+                                              routes_to_hardware(sysfs, port.status, true));
     if (read_attribute(sysfs.device_path(device) / "parent").empty())
         return result(unless_seen,
                       facts + (watching.packets == 0
-                                   ? ". The NIC handles RDMA itself, and hides it from XDP and tc"
-                                   : ". They include this port's only if a mirror or its sniffer brings them"),
-                      watching.packets == 0 ? routes_to_hardware(sysfs, device) : std::vector<Remedy>());
+                                   ? ". The NIC handles RDMA itself, and hides it from XDP, tc and libpcap"
+                                   : ". They include this port's only if a mirror or sFlow brings them"),
+                      watching.packets == 0 ? routes_to_hardware(sysfs, port.status, false) : std::vector<Remedy>());
     if (watching.find(interface) == nullptr)
         return result(unless_seen,
                       fmt::format("{}. It runs in software on {}, which is not attached", facts, interface),

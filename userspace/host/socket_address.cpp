@@ -1,11 +1,13 @@
 #include "host/socket_address.hpp"
 
+#include "base/host_port.hpp"
+
 #include <netinet/in.h>
 
 namespace rocetop {
 
 std::string SocketAddress::text() const {
-    return (address.is_ipv4() ? address.text() : '[' + address.text() + ']') + ':' + std::to_string(port);
+    return HostPort{address.text(), port}.text();
 }
 
 Address address_of(int family, const void *bytes) {

@@ -20,7 +20,16 @@ std::unique_ptr<FrameSource> open_source(const SourceRequest &request) {
     const std::string device = request.name.substr(request.name.find(':') + 1);
     if (device.empty())
         throw Error(fmt::format("cannot open {}: name a device, as in pcap:eth0 or rdma:mlx5_0", request.name));
-    return request.name.starts_with(pcap_prefix) ? open_pcap_source(device, request.mirror) : open_sniffer(device);
+    return request.name.starts_with(pcap_prefix) ? open_pcap_source(device, request.vantage != Vantage::direct)
+                                                 : open_sniffer(device);
+}
+
+// A name that is too long loses its prefix, since its end is what tells two ports apart.
+InterfaceName name_in_sessions(const SourceRequest &request) {
+    const std::string_view whole = request.name;
+    InterfaceName name(whole.size() <= InterfaceName::capacity ? whole : whole.substr(whole.find(':') + 1));
+    name.remote = request.vantage == Vantage::remote;
+    return name;
 }
 
 } // namespace
@@ -29,6 +38,23 @@ Intake::Intake(Tracker::Hooks hooks, std::uint64_t first_id)
     : table_(MAX_FLOWS, ids_of(IdRange::live_sources) + first_id),
       tracker_(table_, Ledger(), journal_, with_own(std::move(hooks))) {
     pump();
+}
+
+void Intake::configure(const Settings &settings) {
+    tracker_.set_policy(settings.policy);
+    table_.set_mode(settings.policy.mode);
+    table_.set_limit(settings.max_flows);
+    table_.set_iwarp_ports(settings.iwarp_ports);
+    duplicate_window_ = settings.policy.duplicate_window;
+    name_mirrors();
+}
+
+void Intake::name_mirrors() {
+    std::vector<std::uint32_t> indexes;
+    for (const Entry &entry : entries_)
+        if (entry.request.vantage != Vantage::direct)
+            indexes.push_back(entry.index);
+    table_.set_mirrors(indexes, duplicate_window_);
 }
 
 Tracker::Hooks Intake::with_own(Tracker::Hooks hooks) {
@@ -43,7 +69,7 @@ Tracker::Hooks Intake::with_own(Tracker::Hooks hooks) {
 
 InterfaceName Intake::name_of(std::uint32_t index) const {
     if (index >= first_source_index)
-        return InterfaceName(names_.at(index - first_source_index));
+        return name_in_sessions(known_.at(index - first_source_index));
     auto [known, is_new] = interface_names_.try_emplace(index, numbered_interface(index));
     if (std::array<char, IF_NAMESIZE> name{}; is_new && ::if_indextoname(index, name.data()) != nullptr)
         known->second = InterfaceName(name.data());
@@ -57,17 +83,23 @@ const Intake::Entry *Intake::find(const std::string &name) const {
 
 Intake::Entry &Intake::add(const SourceRequest &request) {
     close(request.name);
-    const auto place = static_cast<std::uint32_t>(std::ranges::find(names_, request.name) - names_.begin());
-    if (place == names_.size())
-        names_.push_back(request.name);
-    return entries_.emplace_back(Entry{request, first_source_index + place});
+    const auto place =
+        static_cast<std::uint32_t>(std::ranges::find(known_, request.name, &SourceRequest::name) - known_.begin());
+    (place < known_.size() ? known_[place] : known_.emplace_back()) = request;
+    Entry &entry = entries_.emplace_back(Entry{request, first_source_index + place});
+    name_mirrors();
+    return entry;
 }
 
 const Intake::Entry &Intake::open(const SourceRequest &request) {
     const Entry *old = find(request.name);
     if (old != nullptr && !old->progress.is_closed) {
-        if (request.duration || (request.mirror && !old->request.mirror))
-            throw Error(fmt::format("{0} is attached; to change how, first run rocectl detach {0}", request.name));
+        if (request.vantage != old->request.vantage)
+            throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", request.name,
+                                    how_attached(old->request.vantage)));
+        if (request.duration)
+            throw Error(
+                fmt::format("{0} is attached; to give it a duration, first run rocectl detach {0}", request.name));
         return *old;
     }
     if (old == nullptr && entries_.size() >= most_sources)
@@ -95,6 +127,7 @@ void Intake::close(const std::string &name) {
         collect(each);
     account_until(Nanos::max());
     entries_.erase(entry);
+    name_mirrors();
 }
 
 void Intake::collect(Entry &entry) {

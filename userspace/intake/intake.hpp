@@ -1,5 +1,7 @@
 #pragma once
 
+#include "attach/vantage.hpp"
+#include "config/settings.hpp"
 #include "engine/native_table.hpp"
 #include "intake/tap.hpp"
 #include "model/tracker.hpp"
@@ -11,7 +13,7 @@ namespace rocetop {
 
 struct SourceRequest {
     std::string name; // pcap:DEVICE or rdma:DEVICE
-    bool mirror = false;
+    Vantage vantage = Vantage::direct;
     std::optional<Nanos> duration = {};
 };
 
@@ -36,6 +38,9 @@ public:
     // The ids of flows begin at `first_id` above those kept for live sources.
     explicit Intake(Tracker::Hooks hooks, std::uint64_t first_id = 0);
 
+    // All but the filter and the encrypted peers, which are for table().
+    void configure(const Settings &settings);
+
     // One that is open already stays as it is, and one that has failed is opened anew.
     const Entry &open(const SourceRequest &request);
     // Lists a source that could not be opened.
@@ -55,12 +60,14 @@ private:
     Tracker::Hooks with_own(Tracker::Hooks hooks);
     InterfaceName name_of(std::uint32_t index) const;
     Entry &add(const SourceRequest &request);
+    void name_mirrors();
     void collect(Entry &entry);
     void account_until(Nanos horizon);
 
-    std::vector<std::string> names_; // of every source that there has been, by index
+    std::vector<SourceRequest> known_; // every source that there has been, by index
     mutable std::map<std::uint32_t, InterfaceName> interface_names_;
     std::optional<std::uint64_t> drops_;
+    std::chrono::microseconds duplicate_window_{};
     NativeTable table_;
     Journal journal_;
     Tracker tracker_;

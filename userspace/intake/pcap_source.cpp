@@ -75,6 +75,8 @@ private:
             refuse("there is no such device; tcpdump -D lists them, and rdma:DEVICE opens an RDMA adapter");
         if (status == PCAP_ERROR_PERM_DENIED)
             refuse("permission denied; it needs root, or CAP_NET_RAW");
+        if (status == PCAP_WARNING_PROMISC_NOTSUP)
+            refuse("it cannot be promiscuous, as a mirror must be; name the mirror's own interface");
         if (status < 0)
             refuse(status == PCAP_ERROR ? pcap_geterr(pcap_.get()) : pcap_statustostr(status));
     }

@@ -4,14 +4,15 @@
 
 namespace rocetop {
 
-CaptureFeed::CaptureFeed(OpenCapture input, Mode mode, std::vector<EncryptedPeers> encrypted)
-    : input_(std::move(input)), encrypted_(std::move(encrypted)),
-      replay_({.mode = mode}, {.on_end = [this](const Session &session) {
+CaptureFeed::CaptureFeed(OpenCapture input, const Settings &settings)
+    : input_(std::move(input)), encrypted_(settings.encrypted_peers),
+      replay_(settings.policy, {.on_end = [this](const Session &session) {
                   ended_.push_back(session);
                   if (!session.is_agent_view())
                       ended_links_.add(session);
               }}) {
     replay_.set_encrypted_peers(encrypted_);
+    replay_.table().set_iwarp_ports(settings.iwarp_ports);
     began_ = played_to_ = input_.frame.time;
 }
 

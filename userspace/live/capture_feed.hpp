@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/settings.hpp"
 #include "links/link_table.hpp"
 #include "live/feed.hpp"
 #include "source/replay.hpp"
@@ -19,14 +20,13 @@ struct OpenCapture {
 // A capture, played a step at a time. Sessions that have aged stay in it.
 class CaptureFeed final : public Feed {
 public:
-    CaptureFeed(OpenCapture input, Mode mode, std::vector<EncryptedPeers> encrypted = {});
+    CaptureFeed(OpenCapture input, const Settings &settings);
 
     Type type() const override { return Type::capture; }
     std::string name() const override { return input_.capture->name(); }
     void advance(Nanos time) override;
     Surroundings look(const Query &query, const SurveySink &sink) override;
     LinkList links() override;
-    void set_iwarp_ports(std::span<const std::uint16_t> ports) override { replay_.table().set_iwarp_ports(ports); }
 
 private:
     OpenCapture input_;

@@ -37,8 +37,6 @@ public:
     virtual void advance(Nanos /*time*/) {}
     virtual Surroundings look(const Query &query, const SurveySink &sink) = 0;
     // It takes a second walk of the sessions.
-    // A daemon has its own.
-    virtual void set_iwarp_ports(std::span<const std::uint16_t> /*ports*/) {}
     virtual LinkList links() = 0;
 
     Scope scope() const { return type() == Type::capture ? Scope::whole : Scope::recent; }

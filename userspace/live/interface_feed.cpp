@@ -1,8 +1,8 @@
 #include "live/interface_feed.hpp"
 
 #include "attach/attachment.hpp"
+#include "attach/promiscuity.hpp"
 #include "base/error.hpp"
-#include "config/settings.hpp"
 #include "links/host_books.hpp"
 #include "live/hook_label.hpp"
 
@@ -18,12 +18,16 @@ using Interfaces = std::map<std::uint32_t, Interface>; // by index
 
 class InterfaceFeed final : public Feed {
 public:
-    InterfaceFeed(Interfaces interfaces, HookRequest hook, bool consented, std::vector<EncryptedPeers> encrypted)
-        : interfaces_(std::move(interfaces)), encrypted_(std::move(encrypted)) {
+    InterfaceFeed(Interfaces interfaces, const Attaching &how, const Settings &settings)
+        : interfaces_(std::move(interfaces)), encrypted_(settings.encrypted_peers), table_(settings.max_flows) {
         name_encrypted_peers();
+        table_.set_iwarp_ports(settings.iwarp_ports);
+        if (how.mirror)
+            take_as_mirrors(settings.policy.duplicate_window);
         for (const auto &[index, interface] : interfaces_) {
-            const HookPlan plan = choose_hooks(interface, hook, "/sys", table_.programs().ingress);
-            if (plan.question && !consented)
+            const HookPlan plan =
+                choose_hooks(interface, parse_hook_request(how.hook), "/sys", table_.programs().ingress);
+            if (plan.question && !how.consented)
                 throw Error(*plan.question + " Pass --yes to go on.");
             try {
                 attachments_.emplace_back(index, plan).run(table_.programs());
@@ -60,10 +64,20 @@ public:
     }
 
     LinkList links() override { return host_.links(tracker_, encrypted_); }
-    void set_iwarp_ports(std::span<const std::uint16_t> ports) override { table_.set_iwarp_ports(ports); }
 
 private:
     void name_encrypted_peers() { table_.set_encrypted_peers(host_.encrypted_peers(encrypted_)); }
+
+    void take_as_mirrors(std::chrono::microseconds duplicate_window) {
+        if (interfaces_.size() > MAX_MIRRORS)
+            throw UsageError(fmt::format("--mirror takes up to {} interfaces", +MAX_MIRRORS));
+        std::vector<std::uint32_t> indexes;
+        for (const auto &[index, interface] : interfaces_) {
+            promiscuous_.push_back(hold_promiscuous(index));
+            indexes.push_back(index);
+        }
+        table_.set_mirrors(indexes, duplicate_window);
+    }
 
     static Journal journal_on_the_wall_clock() {
         Journal journal;
@@ -79,25 +93,25 @@ private:
     Interfaces interfaces_;
     std::vector<EncryptedPeers> encrypted_;
     HostBooks host_{"/sys", [](const std::string &) {}}; // what it cannot read shows as unknown
-    KernelTable table_{Settings().max_flows};
+    KernelTable table_;
     Journal journal_ = journal_on_the_wall_clock();
     Tracker tracker_{table_, Ledger(), journal_,
                      host_.hooks([this](std::uint32_t index) { return name_of_index(index); })};
     std::list<Attachment> attachments_;
+    std::vector<Fd> promiscuous_;
     Nanos next_sweep_{};
 };
 
 } // namespace
 
-std::unique_ptr<Feed> make_interface_feed(const std::vector<std::string> &names, std::string_view hook, bool consented,
-                                          std::vector<EncryptedPeers> encrypted) {
+std::unique_ptr<Feed> make_interface_feed(const std::vector<std::string> &names, const Attaching &how,
+                                          const Settings &settings) {
     Interfaces interfaces;
     for (const std::string &name : names) {
         const Interface interface = find_interface(name);
         interfaces.emplace(interface.index, interface);
     }
-    return std::make_unique<InterfaceFeed>(std::move(interfaces), parse_hook_request(hook), consented,
-                                           std::move(encrypted));
+    return std::make_unique<InterfaceFeed>(std::move(interfaces), how, settings);
 }
 
 } // namespace rocetop

@@ -1,7 +1,6 @@
 #include "live/source_feed.hpp"
 
 #include "base/error.hpp"
-#include "config/settings.hpp"
 #include "intake/intake.hpp"
 #include "links/host_books.hpp"
 
@@ -12,12 +11,12 @@ namespace {
 
 class SourceFeed final : public Feed {
 public:
-    SourceFeed(const std::vector<std::string> &names, bool mirror, std::vector<EncryptedPeers> encrypted)
-        : encrypted_(std::move(encrypted)) {
-        intake_.table().set_limit(Settings().max_flows);
+    SourceFeed(const std::vector<std::string> &names, bool mirror, const Settings &settings)
+        : encrypted_(settings.encrypted_peers) {
+        intake_.configure(settings);
         intake_.table().set_encrypted_peers(host_.encrypted_peers(encrypted_));
         for (const std::string &name : names)
-            intake_.open({name, mirror});
+            intake_.open({name, mirror ? Vantage::mirror : Vantage::direct});
         pump_ = std::jthread([this](const std::stop_token &stop) {
             for (; !stop.stop_requested(); std::this_thread::sleep_for(Intake::period)) {
                 const std::scoped_lock lock(mutex_);
@@ -65,13 +64,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<Feed> make_source_feed(const std::vector<std::string> &names, bool mirror,
-                                       std::vector<EncryptedPeers> encrypted) {
+std::unique_ptr<Feed> make_source_feed(const std::vector<std::string> &names, bool mirror, const Settings &settings) {
     if (const auto plain = std::ranges::find_if_not(names, names_a_source); plain != names.end())
         throw UsageError(fmt::format("-i takes either interfaces or pcap: and rdma: sources; write pcap:{}, or attach "
                                      "them all with rocectl",
                                      *plain));
-    return std::make_unique<SourceFeed>(names, mirror, std::move(encrypted));
+    return std::make_unique<SourceFeed>(names, mirror, settings);
 }
 
 } // namespace rocetop

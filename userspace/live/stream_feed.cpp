@@ -20,9 +20,11 @@ constexpr std::chrono::minutes recent_frame{5};
 // is never joined, and shares what it uses.
 class StreamFeed final : public Feed {
 public:
-    StreamFeed(std::string name, std::future<OpenCapture> opening, Mode mode, std::vector<EncryptedPeers> encrypted)
-        : name_(std::move(name)), encrypted_(std::move(encrypted)), shared_(std::make_shared<Shared>(mode)) {
+    StreamFeed(std::string name, std::future<OpenCapture> opening, const Settings &settings)
+        : name_(std::move(name)), encrypted_(settings.encrypted_peers),
+          shared_(std::make_shared<Shared>(settings.policy)) {
         shared_->replay.set_encrypted_peers(encrypted_);
+        shared_->replay.table().set_iwarp_ports(settings.iwarp_ports);
         std::thread([shared = shared_, opening = std::move(opening)]() mutable {
             leave_signals_to_others();
             try {
@@ -48,7 +50,7 @@ public:
             replay.table().set_time(std::chrono::system_clock::now().time_since_epoch());
         survey_all(replay.tracker(), query, scope(), sink);
         return {.overview = replay.tracker().overview(),
-                .hooks = {shared_->clock_offset ? "live" : "waiting for a frame"},
+                .hooks = {shared_->clock_offset ? "a live pipe" : "a pipe (waiting for a frame)"},
                 .epoch = shared_->clock_offset ? 1U : 0U,
                 .at_end = shared_->at_end,
                 .warning = shared_->warning};
@@ -61,8 +63,8 @@ public:
 
 private:
     struct Shared {
-        explicit Shared(Mode mode)
-            : replay({.mode = mode}, {.on_end = [this](const Session &session) {
+        explicit Shared(const Policy &policy)
+            : replay(policy, {.on_end = [this](const Session &session) {
                          if (!session.is_agent_view())
                              ended.add(session);
                      }}) {}
@@ -102,9 +104,9 @@ bool is_pipe(const std::string &path) {
 
 } // namespace
 
-std::unique_ptr<Feed> open_capture_feed(const std::string &path, Mode mode, std::vector<EncryptedPeers> encrypted) {
+std::unique_ptr<Feed> open_capture_feed(const std::string &path, const Settings &settings) {
     if (!is_pipe(path))
-        return std::make_unique<CaptureFeed>(OpenCapture(path), mode, std::move(encrypted));
+        return std::make_unique<CaptureFeed>(OpenCapture(path), settings);
 
     std::packaged_task<OpenCapture()> open([path] {
         leave_signals_to_others();
@@ -116,12 +118,11 @@ std::unique_ptr<Feed> open_capture_feed(const std::string &path, Mode mode, std:
         OpenCapture opened = opening.get();
         if (!opened.has_frame ||
             std::chrono::abs(WallTime(opened.frame.time) - std::chrono::system_clock::now()) > recent_frame)
-            return std::make_unique<CaptureFeed>(std::move(opened), mode, std::move(encrypted));
+            return std::make_unique<CaptureFeed>(std::move(opened), settings);
         opening =
             std::async(std::launch::deferred, [opened = std::move(opened)]() mutable { return std::move(opened); });
     }
-    return std::make_unique<StreamFeed>(path == "-" ? "standard input" : path, std::move(opening), mode,
-                                        std::move(encrypted));
+    return std::make_unique<StreamFeed>(path == "-" ? "standard input" : path, std::move(opening), settings);
 }
 
 } // namespace rocetop

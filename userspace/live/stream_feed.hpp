@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/settings.hpp"
 #include "live/feed.hpp"
 
 #include <memory>
@@ -8,6 +9,6 @@ namespace rocetop {
 
 // A capture is played. But a pipe that is being written now, as by tcpdump -w -, is followed live: one whose first
 // frame is recent, or keeps us waiting.
-std::unique_ptr<Feed> open_capture_feed(const std::string &path, Mode mode, std::vector<EncryptedPeers> encrypted = {});
+std::unique_ptr<Feed> open_capture_feed(const std::string &path, const Settings &settings);
 
 } // namespace rocetop

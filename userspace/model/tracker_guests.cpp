@@ -38,6 +38,7 @@ void Tracker::add_guests(Overview &overview) {
         total.aged += part.aged;
         std::ranges::transform(total.not_counted.packets, part.not_counted.packets, total.not_counted.packets,
                                std::plus());
+        total.not_counted.duplicate_sightings += part.not_counted.duplicate_sightings;
         if (guest->hooks_.add_counts)
             guest->hooks_.add_counts(total);
         std::ranges::copy(pauses, std::back_inserter(overview.pauses));

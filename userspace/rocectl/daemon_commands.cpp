@@ -136,10 +136,7 @@ void run_attach(Context &context, const AttachOptions &options) {
         const json &now = attached.back();
         if (context.format == Format::table)
             std::cout << printable(fmt::format("{}: attached {}with {} for incoming frames and {} for outgoing{}",
-                                               now["name"].get<std::string>(),
-                                               options.remote   ? "as a remote mirror, "
-                                               : options.mirror ? "as a mirror, "
-                                                                : "",
+                                               now["name"].get<std::string>(), role_in_words(options),
                                                now["hook"].get<std::string>(), now["egress_hook"].get<std::string>(),
                                                now["note"].is_null() ? "" : "; " + now["note"].get<std::string>()))
                       << '\n';

@@ -6,7 +6,7 @@
 #include "rocectl/json_report.hpp"
 #include "view/text_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -40,21 +40,31 @@ Watching watching_between(const json &before, const json &after, Check &check) {
     Watching watching;
     if (after.is_null())
         return watching;
-    for (const json &entry : after.at("interfaces"))
-        watching.interfaces.push_back({entry.at("name"), entry.at("hook").is_string() ? entry.at("hook") : json(""),
-                                       entry.contains("mirror") && entry.at("mirror").is_string()});
+    std::vector<std::string> routes;
+    for (const char *kind : {"interfaces", "sources"}) {
+        for (const json &entry : after.at(kind)) {
+            const bool works = entry.at("hook").is_string() && entry.at("state") != "failed";
+            watching.attached.push_back(
+                {entry.at("name"), works ? entry.at("hook") : json(""), entry.at("mirror").is_string()});
+            routes.push_back(entry.at("name"));
+        }
+    }
+    if (const json &sflow = after.at("sflow"); !sflow.is_null())
+        routes.push_back(fmt::format("sFlow ({} datagrams at {})", sflow.at("datagrams").dump(),
+                                     sflow.at("listen").get<std::string>()));
+
     // After a reset meanwhile, all that is counted is new.
     const std::uint64_t now = after.at("received_packets");
     const std::uint64_t then = before.is_null() ? 0 : before.at("received_packets").get<std::uint64_t>();
     watching.packets = now >= then ? now - then : now;
 
-    const std::size_t attached = watching.interfaces.size();
-    check.health = after.at("warnings").empty() && (attached != 0 || now != 0) ? Health::ok : Health::warning;
-    check.detail = fmt::format("running on {} interface{}; {} packets so far, {} of them during this check", attached,
-                               attached == 1 ? "" : "s", now, watching.packets);
+    check.health = after.at("warnings").empty() && !routes.empty() ? Health::ok : Health::warning;
+    check.detail =
+        fmt::format("running on {}; {} packets so far, {} of them during this check",
+                    routes.empty() ? "nothing" : fmt::to_string(fmt::join(routes, ", ")), now, watching.packets);
     for (const json &warning : after.at("warnings"))
         check.detail += "; " + warning.get<std::string>();
-    if (now == 0 && attached != 0)
+    if (now == 0 && !watching.attached.empty())
         check.remedies = {{"If RDMA traffic passes the switch but not this host's kernel, mirror it here",
                            {"sudo rocectl attach IFACE --mirror"}}};
     return watching;

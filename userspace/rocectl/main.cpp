@@ -11,7 +11,10 @@ namespace rocetop {
 namespace {
 
 constexpr const char *examples = R"(Examples:
+  sudo rocectl doctor
   sudo rocectl attach eth0
+  sudo rocectl attach eth1 --mirror
+  sudo rocectl attach rdma:mlx5_0 --duration 10
   sudo rocectl cache --source 192.0.2.1
   sudo rocectl cache --sort naks --limit 10
   sudo rocectl diagnose --since 12h
@@ -165,7 +168,7 @@ void add_daemon_commands(CLI::App &app, Context &context) {
 
     CLI::App &detach = *app.add_subcommand("detach", "Stop accounting on interfaces");
     auto &detaching = with_options<Interfaces>(detach, [&](const Interfaces &o) { run_detach(context, o.names); });
-    detach.add_option("IFACE", detaching.names, "Attached interfaces");
+    detach.add_option("IFACE", detaching.names, "Attached interfaces and sources");
     detach.add_flag("--all")->description("All of them, also if roced is dead");
     detach.require_option(1);
 

@@ -24,16 +24,24 @@ void check_source_options(const AttachOptions &options) {
         throw UsageError("--hook goes with interfaces, not with pcap: and rdma: sources");
 }
 
+std::string_view role_in_words(const AttachOptions &options) {
+    return options.remote ? "as a remote mirror, " : options.mirror ? "as a mirror, " : "";
+}
+
 nlohmann::json attach_source(const Context &context, const std::string &name, const AttachOptions &options) {
-    nlohmann::json request = {{"command", "attach"}, {"interface", name}, {"namespace", network_namespace()}};
+    nlohmann::json request = {{"command", "attach"},
+                              {"interface", name},
+                              {"mirror", options.mirror},
+                              {"remote", options.remote},
+                              {"namespace", network_namespace()}};
     if (options.duration)
         request["duration_ms"] = std::lround(std::ceil(*options.duration * 1000));
     nlohmann::json source = context.call(request)["interface"];
     if (const std::string warning = warning_about_source(name); !warning.empty())
         tell("warning: " + warning + (options.duration ? "" : "; detach it soon, or pass --duration"));
     if (context.format == Format::table)
-        std::cout << printable(fmt::format("{}: attached with {} ({}){}", name, source["hook"].get<std::string>(),
-                                           source["note"].get<std::string>(),
+        std::cout << printable(fmt::format("{}: attached {}with {} ({}){}", name, role_in_words(options),
+                                           source["hook"].get<std::string>(), source["note"].get<std::string>(),
                                            options.duration ? fmt::format(" for {:g} s", *options.duration) : ""))
                   << '\n';
     return source;
@@ -46,6 +54,7 @@ void print_sources(const nlohmann::json &sources) {
     print_objects(sources,
                   {{"name", "Source", Kind::label},
                    {"state", "State", Kind::label},
+                   {"mirror", "Mirror", Kind::label},
                    {"frames", "Frames"},
                    {"drops", "Dropped"},
                    {"note", "Note", Kind::label}},

@@ -29,11 +29,13 @@ void explain_emptiness(const Context &context, const Statistics &statistics) {
         tell("no session matches; --source is the client and --destination the server");
     else if (statistics.received_packets != 0)
         tell("no sessions; rocectl statistics shows what became of the packets");
+    else if (statistics.sflow && statistics.sflow->datagrams != 0)
+        tell("sFlow has come, but gave no sample of an RDMA packet; rocectl statistics shows what became of it");
     else if (context.capture)
         tell("the capture has no RoCE packets");
     else
-        tell("no RoCE packets have been seen; a hardware NIC hides its own from XDP and tc, and rocectl doctor says "
-             "what to do");
+        tell("no RoCE packets have been seen; a hardware NIC hides its own from XDP, tc and libpcap, and rocectl "
+             "doctor says what to do");
 }
 
 } // namespace

@@ -52,14 +52,14 @@ void Feeds::load() {
     const nlohmann::json saved = text ? nlohmann::json::parse(*text) : nlohmann::json();
     if (text && saved.at("namespace") == network_namespace())
         for (const nlohmann::json &item : saved.at("sources"))
-            intake_.add_failed({item.at("name"), item.at("mirror")}, "it could not be opened again");
+            intake_.add_failed({item.at("name"), item.at("vantage")}, "it could not be opened again");
 }
 
 void Feeds::save() const {
     nlohmann::json lasting;
     for (const Intake::Entry &entry : sources())
         if (is_lasting(entry.request))
-            lasting.push_back({{"name", entry.request.name}, {"mirror", entry.request.mirror}});
+            lasting.push_back({{"name", entry.request.name}, {"vantage", entry.request.vantage}});
     if (lasting.empty())
         std::filesystem::remove(list_);
     else
@@ -68,9 +68,7 @@ void Feeds::save() const {
 
 void Feeds::configure(Tracker &host, const Settings &settings) {
     host.add_guest(intake_.tracker());
-    intake_.tracker().set_policy(settings.policy);
-    intake_.table().set_mode(settings.policy.mode);
-    intake_.table().set_limit(settings.max_flows);
+    intake_.configure(settings);
     estimator_.join(host);
     estimator_.configure(settings.policy, settings.max_flows);
     if (settings.sflow_listen)

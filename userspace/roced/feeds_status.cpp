@@ -9,6 +9,7 @@ using nlohmann::json;
 
 json status_of(const Intake::Entry &entry) {
     const std::string_view hook = entry.request.name.starts_with(pcap_prefix) ? "libpcap" : "sniffer";
+    const std::string_view mirror = mirror_name(entry.request.vantage);
     const Tap::Progress &progress = entry.progress;
     return {{"name", entry.request.name},
             {"index", nullptr},
@@ -16,7 +17,7 @@ json status_of(const Intake::Entry &entry) {
             {"hook", hook},
             {"egress_hook", hook},
             {"note", entry.note.empty() ? json() : json(entry.note)},
-            {"mirror", entry.request.mirror},
+            {"mirror", mirror.empty() ? json() : json(mirror)},
             {"frames", progress.frames},
             {"drops", progress.drops ? json(*progress.drops) : json()}};
 }

@@ -108,8 +108,14 @@ json edit_config(const Call &call) {
     });
 }
 
+Vantage vantage_in(const json &request) {
+    return request.value("remote", false)   ? Vantage::remote
+           : request.value("mirror", false) ? Vantage::mirror
+                                            : Vantage::direct;
+}
+
 json attach_source(const Call &call) {
-    SourceRequest wanted = {call.request.at("interface"), call.request.value("mirror", false)};
+    SourceRequest wanted = {call.request.at("interface"), vantage_in(call.request)};
     if (call.request.contains("duration_ms"))
         wanted.duration = std::chrono::milliseconds(call.request["duration_ms"].get<std::uint32_t>());
     return call.daemon.with([&](Daemon &daemon) {
@@ -124,12 +130,9 @@ json attach(const Call &call) {
                     "its own ROCETOP_RUN_DIR and ROCETOP_PIN_DIR");
     if (names_a_source(request.at("interface").get<std::string>()))
         return attach_source(call);
-    const AttachRequest wanted = {find_interface(request.at("interface")).name,
-                                  parse_hook_request(request.at("hook").get<std::string>()),
-                                  request.at("sysfs").get<std::string>(), request.value("yes", false),
-                                  request.value("remote", false)   ? Vantage::remote
-                                  : request.value("mirror", false) ? Vantage::mirror
-                                                                   : Vantage::direct};
+    const AttachRequest wanted = {
+        find_interface(request.at("interface")).name, parse_hook_request(request.at("hook").get<std::string>()),
+        request.at("sysfs").get<std::string>(), request.value("yes", false), vantage_in(request)};
     return call.daemon.with([&](Daemon &daemon) -> json {
         daemon.follow_interfaces();
         if (const auto question = daemon.attach(wanted))

@@ -79,9 +79,7 @@ json status_of(const Attachments::Entry &entry) {
                                                : "down"},
             {"hook", or_null(attachment != nullptr ? name_of(attachment->plan().ingress) : "")},
             {"egress_hook", or_null(attachment != nullptr ? name_of(attachment->plan().egress) : "")},
-            {"mirror", or_null(entry.request.vantage == Vantage::remote   ? "remote"
-                               : entry.request.vantage == Vantage::mirror ? "local"
-                                                                          : "")},
+            {"mirror", or_null(mirror_name(entry.request.vantage))},
             {"note", or_null(attachment != nullptr ? std::string_view(attachment->plan().note) : "")}};
 }
 

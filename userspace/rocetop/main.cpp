@@ -19,17 +19,19 @@ namespace rocetop {
 namespace {
 
 constexpr const char *examples = R"(Examples:
-  sudo rocetop                 what roced sees
-  sudo rocetop -i eth0         one interface, with no daemon
-  rocetop -r trace.pcapng      a capture, with pause, step and speed
+  sudo rocetop                    what roced sees
+  sudo rocetop -i eth0            one interface, with no daemon
+  sudo rocetop -i eth1 --mirror   a switch's mirror port
+  sudo rocetop -i rdma:mlx5_0     the adapter's own sniffer, which slows it
+  rocetop -r trace.pcapng         a capture, with pause, step and speed
 Press ? in it for the keys.)";
 
 struct Options {
     std::optional<std::string> capture;
     std::vector<std::string> interfaces;
-    std::string hook = "auto";
+    Attaching attaching;
     std::string mode = "bidir";
-    bool yes = false;
+    std::optional<std::uint32_t> duplicate_window;
     bool batch = false;
     double delay = in_seconds(Pace().interval);
     std::string group{groupings().front().name};
@@ -49,10 +51,18 @@ void add_source_options(CLI::App &app, Options &options) {
         app.add_option("-i,--interface", options.interfaces, "Watch these, or pcap:NAME or rdma:DEVICE, with no daemon")
             ->type_name("IFACE")
             ->excludes(read);
-    app.add_option("--hook", options.hook, "Where to see their incoming frames")
+    app.add_option("--hook", options.attaching.hook, "Where to see their incoming frames")
         ->transform(CLI::IsMember({"auto", "xdp", "xdp-generic", "tc"}, CLI::ignore_case))
         ->needs(watch);
-    app.add_flag("-y,--yes", options.yes, "Attach even where that may interrupt RDMA traffic")->needs(watch);
+    app.add_flag("-y,--yes", options.attaching.consented, "Attach even where that may interrupt RDMA traffic")
+        ->needs(watch);
+    app.add_flag("--mirror", options.attaching.mirror,
+                 "They carry a mirror: be promiscuous, and count a doubled frame once")
+        ->needs(watch);
+    app.add_option("--duplicate-window", options.duplicate_window,
+                   "With --read or --mirror: equal frames this close are one; 100 by default")
+        ->type_name("MICROSECONDS")
+        ->check(CLI::Range(0, 1'000'000).description(""));
 }
 
 void add_view_options(CLI::App &app, Options &options) {
@@ -87,19 +97,30 @@ void settle_arrangement(Arrangement &arrangement, std::string_view group) {
             fmt::format("there is no column '{}'; choose from {}", arrangement.sort, fmt::join(names, ", ")));
 }
 
-std::unique_ptr<Feed> open_feed(const Options &options, Settings &settings) {
-    const auto encrypted = [&] {
-        settings = load_config_or_warn(Places::from_environment().config_file(), [](std::string_view warning) {
-            fmt::print(stderr, "rocetop: {}\n", printable(warning));
-        });
-        return settings.encrypted_peers;
-    };
+// Of the configuration file, only what says which traffic is RDMA.
+Settings settings_without_daemon(const Options &options) {
+    const Settings file = load_config_or_warn(Places::from_environment().config_file(), [](std::string_view warning) {
+        fmt::print(stderr, "rocetop: {}\n", printable(warning));
+    });
+    Settings settings;
+    settings.encrypted_peers = file.encrypted_peers;
+    settings.iwarp_ports = file.iwarp_ports;
+    settings.policy.mode = options.mode == "single" ? Mode::single : Mode::bidir;
+    if (options.duplicate_window)
+        settings.policy.duplicate_window = std::chrono::microseconds(*options.duplicate_window);
+    return settings;
+}
+
+std::unique_ptr<Feed> open_feed(const Options &options) {
     if (options.capture)
-        return open_capture_feed(*options.capture, options.mode == "single" ? Mode::single : Mode::bidir, encrypted());
-    if (std::ranges::any_of(options.interfaces, names_a_source))
-        return make_source_feed(options.interfaces, false, encrypted());
+        return open_capture_feed(*options.capture, settings_without_daemon(options));
+    if (std::ranges::any_of(options.interfaces, names_a_source)) {
+        if (options.attaching.hook != "auto")
+            throw UsageError("--hook goes with interfaces, not with pcap: and rdma: sources");
+        return make_source_feed(options.interfaces, options.attaching.mirror, settings_without_daemon(options));
+    }
     if (!options.interfaces.empty())
-        return make_interface_feed(options.interfaces, options.hook, options.yes, encrypted());
+        return make_interface_feed(options.interfaces, options.attaching, settings_without_daemon(options));
     return std::make_unique<DaemonFeed>(Places::from_environment().socket());
 }
 
@@ -114,6 +135,9 @@ int rocetop(int argc, char **argv) {
     ViewOptions &view = options.view;
     if (std::isnan(options.delay) || std::isnan(view.pace.speed))
         throw UsageError("--delay and --speed take a number; see rocetop --help");
+    if (options.duplicate_window && !options.capture && !options.attaching.mirror)
+        throw UsageError(
+            "--duplicate-window goes with --read or --mirror; change the daemon's with rocectl config set");
     settle_arrangement(view.arrangement, options.group);
     view.pace.interval = std::chrono::duration_cast<Nanos>(std::chrono::duration<double>(options.delay));
     (void)std::setlocale(LC_CTYPE, "");
@@ -123,9 +147,7 @@ int rocetop(int argc, char **argv) {
     std::optional<Signals> signals;
     if (!options.capture)
         signals.emplace();
-    Settings settings;
-    std::unique_ptr<Feed> feed = open_feed(options, settings);
-    feed->set_iwarp_ports(settings.iwarp_ports);
+    std::unique_ptr<Feed> feed = open_feed(options);
     const bool batch = options.batch || view.frames || ::isatty(STDOUT_FILENO) == 0;
     return (batch ? run_batch : run_interactive)(std::move(feed), view, signals ? *signals : signals.emplace());
 }

@@ -21,7 +21,7 @@ std::pair<std::string, std::string> why_no_sessions(const Snapshot &snapshot) {
     if (snapshot.statistics().received_packets != 0)
         return {headline,
                 "Some have come, but no session is active now. rocectl statistics shows what became of them."};
-    return {headline, "None has come yet. A hardware NIC hides its own RoCE from XDP and tc. Run: sudo rocectl doctor"};
+    return {headline, "None has come yet. A hardware NIC hides its own RoCE from the kernel. Run: sudo rocectl doctor"};
 }
 
 class SessionsTab final : public Tab {

@@ -1,11 +1,9 @@
 #include "sflow/listener.hpp"
 
 #include "base/error.hpp"
+#include "base/host_port.hpp"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
-
-#include <cstring>
 
 namespace rocetop {
 
@@ -13,18 +11,11 @@ SflowListener::SflowListener(const SocketAddress &address) : buffer_(UINT16_MAX)
     // Room for some seconds of a large fabric's datagrams, while the daemon sweeps.
     constexpr int socket_buffer = 16 << 20;
     const std::string what = "cannot listen for sFlow on " + address.text();
-    const auto &bytes = address.address.bytes;
-    const bool is_ipv4 = address.address.is_ipv4();
-    sockaddr_in ipv4{AF_INET, htons(address.port), {}, {}};
-    sockaddr_in6 ipv6{AF_INET6, htons(address.port), 0, {}, 0};
-    std::memcpy(&ipv4.sin_addr, bytes.end() - sizeof(in_addr), sizeof(in_addr));
-    std::memcpy(&ipv6.sin6_addr, bytes.data(), sizeof(in6_addr));
-
-    socket_ = Fd(check(::socket(is_ipv4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), what));
+    const ResolvedAddress local = HostPort{address.address.text(), address.port}.resolve().front();
+    socket_ = Fd(check(::socket(local.storage.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), what));
     // Refused in a user namespace, where the default has to do.
     ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUFFORCE, &socket_buffer, sizeof(socket_buffer));
-    if (::bind(socket_.get(), is_ipv4 ? reinterpret_cast<sockaddr *>(&ipv4) : reinterpret_cast<sockaddr *>(&ipv6),
-               is_ipv4 ? sizeof(ipv4) : sizeof(ipv6)) != 0)
+    if (::bind(socket_.get(), local.get(), local.size) != 0)
         throw SystemError(what, errno, "set sflow-listen to an address of this host and a free port above 1023");
 }
 

@@ -65,7 +65,7 @@ TEST(CapturePlayer, KeepsTheFindingsOfSessionsThatHaveAged) {
     const TemporaryDirectory directory;
     const std::string path = directory.write("aged.pcap", pcap_file(frames));
 
-    CaptureFeed feed(OpenCapture(path), Mode::bidir);
+    CaptureFeed feed(OpenCapture(path), {});
     Monitor monitor(feed);
     std::shared_ptr<const Snapshot> snapshot;
     for (int step = 0; step < 10; step++) {
