@@ -71,7 +71,8 @@ class Connection:
 
 def _in_tunnel(inner: bytes, protocol: int, headers: bytes) -> bytes:
     ip = struct.pack("!BBHIBBH", 0x45, 0, 20 + len(headers) + len(inner), 0, 64, protocol, 0)
-    return inner[:12] + b"\x08\x00" + ip + bytes([198, 51, 100, 1, 198, 51, 100, 2]) + headers + inner
+    addresses = bytes([198, 51, 100, 1, 198, 51, 100, 2])
+    return inner[:12] + b"\x08\x00" + ip + addresses + headers + inner
 
 
 def in_vxlan(inner: bytes, vni: int) -> bytes:

@@ -62,8 +62,8 @@ class Doctor(SandboxCase):
                 stop.set()
 
     def examine(self, *arguments, interval=0.1):
-        checks = query("--sysfs", self.sysfs, "doctor", "--interval", interval, *arguments)["checks"]
-        return {(check["check"], check["subject"]): check for check in checks}
+        report = query("--sysfs", self.sysfs, "doctor", "--interval", interval, *arguments)
+        return {(check["check"], check["subject"]): check for check in report["checks"]}
 
     def assert_check(self, check, status, saying, *commands):
         self.assertEqual(check["status"], status, check)
@@ -106,7 +106,8 @@ class Doctor(SandboxCase):
             "sudo rocectl attach rdma:rocep59s0 --duration 10", reload,
             f"sudo devlink dev param set pci/{PCI_ADDRESS} name enable_roce value false"
             " cmode driverinit")
-        self.assert_check(checks["traffic", "irdma0/1"], "problem", "hides", "sudo modprobe -r irdma")
+        self.assert_check(checks["traffic", "irdma0/1"], "problem", "hides",
+                          "sudo modprobe -r irdma")
         self.assertNotIn("rdma:", str(checks["traffic", "irdma0/1"]))
         self.assert_check(checks["traffic", "bnxt_re0/1"], "problem", "hides",
                           "sudo modprobe -r bnxt_re")
@@ -154,7 +155,8 @@ class Doctor(SandboxCase):
         self.assert_check(checks["link", NIC], "problem", "down", f"sudo ip link set {NIC} up")
         self.assert_check(checks["driver", NIC], "problem", "mlx5_0 takes",
                           f"sudo devlink dev reload pci/{PCI_ADDRESS}")
-        self.assert_check(checks["mtu", NIC], "warning", "^1500", f"sudo ip link set {NIC} mtu 9000")
+        self.assert_check(checks["mtu", NIC], "warning", "^1500",
+                          f"sudo ip link set {NIC} mtu 9000")
         self.assert_check(checks["offloads", NIC], "warning", "VLAN",
                           f"sudo ethtool -K {NIC} rxvlan off")
         self.assert_check(checks["hooks", NIC], "note", r"^tc ingress: a bpf filter\.")

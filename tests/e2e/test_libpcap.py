@@ -197,7 +197,7 @@ class WithNoDaemon(SandboxCase):
         with subprocess.Popen([ROCETOP, "-r", "-", "-bt", "-d", "0.1"], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE) as rocetop:
             self.addCleanup(rocetop.kill)
-            self.assertIn(b"waiting for a frame", rocetop.stdout.readline())
+            self.assertIn(b"no frame yet", rocetop.stdout.readline())
             output = rocetop.communicate(capture, TIMEOUT_S)[0].decode()
         self.assertEqual(rocetop.returncode, 0)
         self.assertRegex(output[output.index(" END "):], r"192\.0\.2\.1 .* 800 ")

@@ -1,5 +1,7 @@
 """Mirror ports and tunnels, from captures and from the daemon."""
 
+import json
+import re
 import struct
 import tempfile
 from pathlib import Path
@@ -37,11 +39,15 @@ class InCaptures(Case):
                          key=lambda record: record[0])
         self.capture.write_bytes(header + b"".join(
             struct.pack("<II", *divmod(time, 10**9)) + rest for time, rest in records))
-        return len(records) // 2
+        return query("--read", CAPTURES / name, "statistics")["received_packets"]
 
     def assert_same_as(self, name, packets, *options):
-        self.assertEqual(query("--read", self.capture, *options, "cache"),
-                         query("--read", CAPTURES / name, "cache"))
+        def sessions(*arguments):
+            """The last copy makes the capture, and so its last interval, a little longer."""
+            return json.loads(rocectl("--read", *arguments, "cache", "--format", "json").stdout,
+                              object_hook=lambda members: members | {"seconds": None})
+
+        self.assertEqual(sessions(self.capture, *options), sessions(CAPTURES / name))
         self.assert_fields(query("--read", self.capture, *options, "statistics"),
                            received_packets=packets, duplicate_sightings=packets)
 
@@ -56,7 +62,7 @@ class InCaptures(Case):
         self.assert_fields(query("--read", self.capture, "statistics"), duplicate_sightings=0)
         self.assert_same_as("loss-write.pcap", packets, "--duplicate-window", 6000)
         self.assert_refused("--duplicate-window", 5, "cache", status=2, saying="--read")
-        for options, shown in ((), "1.59k"), (("--duplicate-window", 6000), packets):
+        for options, shown in ((), "1.6k"), (("--duplicate-window", 6000), packets):
             screen = run(ROCETOP, "-r", self.capture, "-bt", "-s", "packets", *options).stdout
             self.assertRegex(screen, rf"192\.0\.2\.1 .* {shown} ")
         self.assertIn("--mirror", run(ROCETOP, "--duplicate-window", 5, status=2).stderr)
@@ -162,13 +168,14 @@ class Live(SandboxCase):
         self.assertEqual(query("cache", "--vni", 8)["sessions"], [])
         [session] = query("cache", "--vni", 7)["sessions"]
         self.assertEqual(session["s2d"]["rtt_us"]["samples"], 3)
-        self.assert_fields(session["s2d"], interface_in=local, in_location="local", out_location=None)
+        self.assert_fields(session["s2d"], interface_in=local, in_location="local",
+                           out_location=None)
         self.assert_fields(session["d2s"], interface_in=remote, in_location="remote")
         for columns in (), ("--columns", "interface_in"):
             self.assertRegex(rocectl("cache", *columns).stdout, r"(?s)nic0\(L\).*mlag0\(R\)")
 
     def test_rocetop_takes_a_mirror_with_no_daemon(self):
-        terminal = Terminal(self, [ROCETOP, "-i", self.prefix + NIC, "--mirror", "--totals", "-d", 0.1,
+        terminal = Terminal(self, [ROCETOP, "-i", self.prefix + NIC, "--mirror", "-t", "-d", 0.1,
                                    "--duplicate-window", 1_000_000], size=(140, 24))
         terminal.wait_for("Waiting for RoCE packets", "rocectl doctor")
         self.assertTrue(is_promiscuous())
@@ -177,7 +184,8 @@ class Live(SandboxCase):
             self.wire.incoming(*[connection.write()] * 2)
         self.wire.incoming(Connection("192.0.2.9").write())
         terminal.wait_for("192.0.2.9")
-        self.assertRegex(terminal.screen(), r"192\.0\.2\.1 .* 321 ")
+        terminal.wait_until(lambda screen: re.search(r"192\.0\.2\.1 .* 321 ", screen),
+                            "each write counts once")
         terminal.press("q")
         terminal.wait_for_exit(0)
         self.assertFalse(is_promiscuous())

@@ -1,4 +1,4 @@
-"""sFlow, from captures and from the daemon's listener. pmacct's sfprobe is the independent agent."""
+"""sFlow, from captures and from the daemon. pmacct's sfprobe is the independent agent."""
 
 import math
 import os
@@ -89,7 +89,8 @@ class InACapture(Case):
         leaf, spine = self.agents[:2]
         data = [flow(number).write(1024) for number in (1, 2, 3)]
         self.record([spine.datagram(sample(in_vxlan(data[0], 42)), sample(in_gre(data[1]))),
-                     leaf.datagram(sample(data[0]), sample(data[2]), sample(in_erspan_ii(data[2])))])
+                     leaf.datagram(sample(data[0]), sample(data[2]),
+                                   sample(in_erspan_ii(data[2])))])
         self.assertEqual([(session["dst_qp"], session["vni"], session["s2d"]["bytes"])
                           for session in self.ask("cache")["sessions"]],
                          [(qp, vni, 1000 * WRITE_BYTES)
@@ -127,7 +128,8 @@ class InACapture(Case):
             return data[:34] + (50000 + number).to_bytes(2, "big") + data[36:]
 
         self.record(self.agents[0].datagram(sample(tagged(connection, number), port_out=port))
-                    for number, (connection, port, count) in enumerate(placed) for _ in range(count))
+                    for number, (connection, port, count) in enumerate(placed)
+                    for _ in range(count))
         return self.ask("diagnose")["findings"]
 
     def test_large_flows_on_one_port_are_a_collision(self):
@@ -164,7 +166,8 @@ class Listening(SandboxCase):
         self.listen()
         for address in AGENTS:
             agent = Agent(address)
-            self.send(*(agent.datagram(sample(flow(1).write()), sample(flow(2, "192.0.2.9").write()))
+            self.send(*(agent.datagram(sample(flow(1).write()),
+                                       sample(flow(2, "192.0.2.9").write()))
                         for _ in range(20)))
         self.send(Agent("203.0.113.9").datagram(sample(flow(3).write())), b"", b"rubbish")
         self.wire.sent = 40000
@@ -173,7 +176,8 @@ class Listening(SandboxCase):
         self.wait_for_warning("agent 203.0.113.9 is refused")
 
         self.assertEqual(query("sql", "SELECT (SELECT sum(packets) FROM flows) AS once, "
-                               "sum(packets) AS seen, count(DISTINCT id) AS n FROM agent_flows")["rows"],
+                               "sum(packets) AS seen, count(DISTINCT id) AS n "
+                               "FROM agent_flows")["rows"],
                          [{"once": 40000, "seen": 120000, "n": 6}])
         self.assertEqual(sum(link["OUTBOUND_PACKETS"] for link in query("links")["rows"]), 40000)
         self.assertEqual(sorted(finding["agent"] for finding in
@@ -198,7 +202,8 @@ class Listening(SandboxCase):
         rocectl("config", "set", "max-flows", 16)
         nameless = Agent("0.0.0.0")
         self.send(*(nameless.datagram(sample(flow(n).write())) for n in range(1, 19)), port=6400)
-        self.assertEqual({session["agent"] for session in query("cache")["sessions"]}, {"127.0.0.1"})
+        self.assertEqual({session["agent"] for session in query("cache")["sessions"]},
+                         {"127.0.0.1"})
         self.assertEqual(query("statistics")["not_counted"]["table_full"], 2000)
         rocectl("config", "unset", "sflow-listen")
         self.assertEqual(run("ss", "-H", "--all", "--udp", "sport = :6400").stdout, "")

@@ -105,6 +105,7 @@ class OnAFakeAdapter(SandboxCase):
             self.addCleanup(rocetop.kill)
             self.assertTrue(any("slows RDMA traffic" in line for line in rocetop.stdout))
             self.exchange(100)
-            self.assertTrue(any("192.0.2.1 " in line and " 200 " in line for line in rocetop.stdout))
+            self.assertTrue(any("192.0.2.1 " in line and " 200 " in line
+                                for line in rocetop.stdout))
             rocetop.terminate()
         self.assertTrue((self.adapter / "closed").exists())

@@ -20,6 +20,8 @@ constexpr int block_timeout_ms = 10;
 class PcapSource final : public FrameSource {
 public:
     PcapSource(const std::string &device, bool promiscuous) : name_(std::string(pcap_prefix) + device) {
+        if (promiscuous && device == "any")
+            refuse("it cannot be promiscuous, as a mirror must be; name the mirror's own interface");
         std::array<char, PCAP_ERRBUF_SIZE> reason{};
         pcap_.reset(pcap_create(device.c_str(), reason.data()));
         if (!pcap_)
@@ -75,8 +77,6 @@ private:
             refuse("there is no such device; tcpdump -D lists them, and rdma:DEVICE opens an RDMA adapter");
         if (status == PCAP_ERROR_PERM_DENIED)
             refuse("permission denied; it needs root, or CAP_NET_RAW");
-        if (status == PCAP_WARNING_PROMISC_NOTSUP)
-            refuse("it cannot be promiscuous, as a mirror must be; name the mirror's own interface");
         if (status < 0)
             refuse(status == PCAP_ERROR ? pcap_geterr(pcap_.get()) : pcap_statustostr(status));
     }

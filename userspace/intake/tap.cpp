@@ -49,7 +49,16 @@ void Tap::run(const std::stop_token &stop, FrameSource &source, Nanos deadline) 
 
 void Tap::read(FrameSource &source) {
     FrameBatch batch;
-    source.receive(batch, tap_patience);
+    try {
+        source.receive(batch, tap_patience);
+    } catch (const std::exception &) {
+        keep(std::move(batch)); // what came before the failure
+        throw;
+    }
+    keep(std::move(batch));
+}
+
+void Tap::keep(FrameBatch batch) {
     if (batch.size() == 0)
         return;
     const std::scoped_lock lock(mutex_);

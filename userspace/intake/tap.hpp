@@ -30,6 +30,7 @@ public:
 private:
     void run(const std::stop_token &stop, FrameSource &source, Nanos deadline);
     void read(FrameSource &source);
+    void keep(FrameBatch batch);
     void count_drops(FrameSource &source);
 
     std::mutex mutex_; // guards what follows, but for the thread

@@ -50,7 +50,7 @@ public:
             replay.table().set_time(std::chrono::system_clock::now().time_since_epoch());
         survey_all(replay.tracker(), query, scope(), sink);
         return {.overview = replay.tracker().overview(),
-                .hooks = {shared_->clock_offset ? "a live pipe" : "a pipe (waiting for a frame)"},
+                .hooks = {shared_->clock_offset ? "a live pipe" : "a pipe (no frame yet)"},
                 .epoch = shared_->clock_offset ? 1U : 0U,
                 .at_end = shared_->at_end,
                 .warning = shared_->warning};
