@@ -1,15 +1,19 @@
 """The history: what it keeps, who can read it, and what it survives."""
 
 import os
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from clickhouse import sink_named
 from harness import SandboxCase
+from iwarp import PORT, WRITE, Conversation, tagged, terminate
 from roce import CLIENT, SEQUENCE_NAK, SERVER, Connection
-from sandbox import SOURCE_DIR, query, rocectl, run, wait_for
+from sandbox import NIC, ROCECTL, SOURCE_DIR, query, rocectl, run, wait_for
+from sflow import Agent, sample
 from test_host import write_port
+from test_mirrors import in_vxlan
 from traffic import connections, flowing, packets_in, totals
 
 PAUSE_FRAME = bytes.fromhex("0180c2000001" "00005e005301" "8808" "0001" "ffff") + bytes(42)
@@ -40,6 +44,21 @@ class HistoryCase(SandboxCase):
                          [record["sequence"] for record in records])
         self.assertEqual(totals(query("cache", "--since", "1h")["sessions"]), totals(records))
 
+    def assert_history_gives_back(self, live):
+        past = query("cache", "--since", "1h")["sessions"]
+        for session in live + past:
+            del session["state"], session["last_seen"]
+            for way in filter(None, (session["s2d"], session["d2s"])):
+                del way["interval"], way["read_kilobytes_per_s"], way["send_write_kilobytes_per_s"]
+                if rtt := way["rtt_us"]:
+                    self.assertTrue(rtt["min"] <= rtt.pop("p50") <= rtt.pop("p99") <= rtt["max"])
+                    rtt["mean"] = Near(rtt["mean"])
+        self.assertEqual(past, live)
+
+    def edit(self, script):
+        with closing(sqlite3.connect(self.file)) as history:
+            history.executescript(script)
+
 
 class Reading(HistoryCase):
     def test_sessions_and_findings_outlast_the_daemon(self):
@@ -62,15 +81,7 @@ class Reading(HistoryCase):
         live = query("cache")["sessions"]
         rocectl("shutdown")
 
-        past = query("cache", "--since", "1h")["sessions"]
-        for session in live + past:
-            del session["state"], session["last_seen"]
-            for way in session["s2d"], session["d2s"]:
-                del way["interval"], way["read_kilobytes_per_s"], way["send_write_kilobytes_per_s"]
-                if rtt := way["rtt_us"]:
-                    self.assertTrue(rtt["min"] <= rtt.pop("p50") <= rtt.pop("p99") <= rtt["max"])
-                    rtt["mean"] = Near(rtt["mean"])
-        self.assertEqual(past, live)
+        self.assert_history_gives_back(live)
         [session] = query("cache", "--since", "1h", "--qp", 40, "--source", CLIENT)["sessions"]
         self.assert_fields(session, dst_qp=41, state="aged")
 
@@ -88,22 +99,98 @@ class Reading(HistoryCase):
                            intervals=2, first_time=first, last_time=second)
         self.assert_fields(finding["figures"], sequence_naks=3, packets=16)
         self.assertEqual(past_findings("--source", SERVER), [])
-        self.assertEqual(rows("SELECT intervals FROM findings", "--since", second), [{"intervals": 1}])
+        self.assertEqual(rows("SELECT intervals FROM findings", "--since", second),
+                         [{"intervals": 1}])
         self.assertRegex(rocectl("diagnose", "--since", "1h").stdout,
                          r"critical +packet-loss: 192.0.2.1 QP 17 .*\n +In 2 intervals from")
         self.assertIn("No findings in the history", rocectl("diagnose", "--until", "1h").stdout)
 
         self.assert_refused("cache", "--since", "2", status=2, saying="--since takes a time ago")
-        self.assert_refused("cache", "--since", "1h", "--until", "2h", status=2, saying="later than")
-        self.assert_refused("-r", SOURCE_DIR / "tests/captures/write.pcap", "cache", "--since", "1h",
-                            status=2, saying="neither --read")
+        self.assert_refused("cache", "--since", "1h", "--until", "2h", status=2,
+                            saying="later than")
+        self.assert_refused("-r", SOURCE_DIR / "tests/captures/write.pcap", "cache",
+                            "--since", "1h", status=2, saying="neither --read")
         self.assert_refused("sql", "DELETE FROM stored.session_records", status=2,
                             saying="read-only")
 
-    def test_ports_pauses_and_incasts(self):
+    def test_iwarp_and_a_tunnel_on_a_remote_mirror(self):
+        def play():
+            self.wire.incoming(*talk.frames)
+            talk.frames.clear()
+
+        self.box.write_config(f'iwarp-ports = "{PORT}"\nduplicate-window = 1000000\n')
+        self.attach("--remote")
+        talk, tunnelled = Conversation(crc=True), Connection()
+        talk.send(0, tagged(WRITE, bytes(3000)))
+        talk.send(1, terminate(1, 2, 5))
+        play()
+        for data in tunnelled.write(), tunnelled.ack(SEQUENCE_NAK):
+            self.wire.incoming(*[in_vxlan(data, 7)] * 2)
+        wait_for(lambda: query("statistics")["duplicate_sightings"] == 2, "all has come")
+        rocectl("detach", "--all")
+        self.attach("--remote")
+        talk.send(1, terminate(1, 2, 5))
+        play()
+        wait_for(lambda: query("cache")["sessions"][0]["d2s"]["iwarp"]["terminates"] == 2,
+                 "the second Terminate has come")
+        live = query("cache")["sessions"]
+        rocectl("shutdown")
+
+        tcp, udp = live
+        self.assert_fields(tcp, protocol="iwarp", paired_by="tcp", dst_port=PORT, mpa_crc="on")
+        self.assertEqual(tcp["d2s"]["terminate"]["code"], "message too long for available buffer")
+        self.assertEqual((udp["vni"], udp["s2d"]["packets"], udp["s2d"]["in_location"]),
+                         (7, 1, "remote"))
+        self.assert_history_gives_back(live)
+        ended, lossy = past_findings()
+        self.assert_fields(ended, kind="terminate", sender_ip=SERVER, sender_port=PORT)
+        self.assert_fields(lossy, kind="packet-loss", vni=7)
+        self.assertEqual(past_findings("--vni", 7), [lossy])
+
+    def test_estimates_are_kept_once_and_raise_only_their_switches_findings(self):
+        self.box.write_config('report-interval = 5\nsflow-listen = "127.0.0.1:6343"\n'
+                              'sflow-agents = "203.0.113.0/24"\n')
+        self.box.start_daemon()
+        sender = self.enterContext(socket.socket(type=socket.SOCK_DGRAM))
+        agents, group = [Agent("203.0.113.1"), Agent("203.0.113.2")], connections(2)
+
+        def send_until_found():
+            for agent in agents:
+                sender.sendto(agent.datagram(*(sample(each.write(ce=True)) for each in group * 20)),
+                              ("127.0.0.1", 6343))
+            wait_for(lambda: query("statistics")["sflow"]["datagrams"] == 2 * agents[0].sequence,
+                     "they arrive")
+            return rows("SELECT 1 FROM finding_records WHERE agent = '203.0.113.2'")
+
+        wait_for(lambda: sink_named("history")["state"] == "ok" and self.file.exists(), "it begins")
+        wait_for(send_until_found, "the collision is in the history", longest_pause=1)
+        live = query("cache")["sessions"]
+        rocectl("shutdown")
+
+        self.assert_fields(live[0], estimated_by="sflow", agent="203.0.113.1", switch_port_out=2)
+        self.assert_history_gives_back(live)
+        self.assertEqual(rows("SELECT sum(s2d_packets) AS n FROM session_records"),
+                         [{"n": 40_000 * agents[0].sequence}])
+        self.assertCountEqual([(each["kind"], each["agent"]) for each in past_findings()],
+                              [("path-imbalance", agent.address) for agent in agents])
+        self.assert_refused("cache", "--by-agent", "--since", "1h", status=2, saying="each agent")
+
+    def test_times_are_local_unless_they_say_otherwise(self):
+        self.attach()
+        rocectl("shutdown")
+        for words, meaning in (("2026-01-22", "2026-01-22 00:00:00"),
+                               ("2026-01-22 9:08", "2026-01-22 09:08:00"),
+                               ("2026-01-22T09:08:15.000123Z", "2026-01-22 18:08:15"),
+                               ("2026-01-22T09:08-03:30", "2026-01-22 21:38:00")):
+            self.assertIn(f"from its start to {meaning}",
+                          run("env", "TZ=JST-9", ROCECTL, "diagnose", "--until", words).stdout)
+        for words in "2026-02-30", "24:00", "yesterday", "", "9" * 30 + "d":
+            self.assert_refused("cache", "--until", words, status=2, saying="--until takes a time")
+
+    def test_ports_pauses_incasts_and_queues(self):
         sysfs = self.box.directory / "sys"
         write_port(sysfs, {"hw_counters/packet_seq_err": 1000})
-        self.box.write_config("report-interval = 5\n")
+        self.box.write_config("report-interval = 5\nai-ecn = true\n")
         self.box.start_daemon("--sysfs", sysfs)
         self.attach()
         for connection in connections(3):
@@ -128,6 +215,8 @@ class Reading(HistoryCase):
         port = rows("SELECT * FROM port_records")[0]
         self.assert_fields(port, device="mlx5_0", port=1, rx_bytes=None, host=os.uname().nodename)
         self.assertIn(port["sequence_naks_received"], range(7, naks + 1, 7))
+        self.assertEqual(rows("SELECT interface, sum(packets) AS n FROM ecn_records GROUP BY 1"),
+                         [{"interface": NIC, "n": 36}])
 
 
 class Near(float):
@@ -185,8 +274,7 @@ class Faults(HistoryCase):
         self.record_to_file()
         self.attach()
         rocectl("shutdown")
-        with closing(sqlite3.connect(self.file)) as history:
-            history.execute("PRAGMA user_version = 2")
+        self.edit("PRAGMA user_version = 2")
         before = self.file.read_bytes()
         self.attach()
         self.wire.exchange(Connection())
@@ -200,6 +288,50 @@ class Faults(HistoryCase):
         self.file.parent.rename(self.box.directory / "later")
         wait_for(lambda: sink_named("history")["state"] == "ok", "a new history begins")
         self.assert_history_is_whole()
+
+    def test_files_of_earlier_and_later_releases_are_read_and_continued(self):
+        self.record_to_file()
+        self.attach()
+        self.wire.exchange(Connection())
+        self.assert_all_recorded()
+        self.edit("""DROP TABLE finding_records;
+                     ALTER TABLE session_records DROP COLUMN s2d_cnps;
+                     ALTER TABLE session_records ADD COLUMN colour TEXT;
+                     UPDATE session_records SET colour = 'red', paired_by = 'telepathy';
+                     CREATE TABLE later_records AS SELECT 1""")
+        self.assertEqual(packets_in(query("cache", "--since", "1h")["sessions"]), 2)
+        self.assertEqual(past_findings(), [])
+
+        self.attach()
+        self.wire.exchange(Connection())
+        self.wait_until_received(2)
+        rocectl("shutdown")
+        self.assertEqual(rows("SELECT s2d_cnps, colour FROM session_records WHERE s2d_packets"),
+                         [{"s2d_cnps": None, "colour": "red"}, {"s2d_cnps": 0, "colour": None}])
+        self.assertEqual(rows("SELECT * FROM finding_records"), [])
+        self.assertEqual(rows("SELECT * FROM stored.later_records"), [{"1": 1}])
+
+    def test_age_and_size_take_the_oldest_and_spare_a_small_table(self):
+        self.attach()
+        rocectl("shutdown")
+        self.edit("""INSERT INTO qp_error_records (host, run, time, qp) VALUES
+                         ('', 1, unixepoch('now', '-169 hours') * 1000000, 8),
+                         ('', 1, unixepoch('now', '-167 hours') * 1000000, 9);
+                     WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
+                     INSERT INTO session_records (host, run, time)
+                         SELECT printf('%500s', ''), 1, unixepoch() * 1000000 FROM n""")
+        self.assertGreater(self.file.stat().st_size, 30 << 20)
+        self.box.write_config("history-size = 16\n")
+        self.attach()
+        with closing(sqlite3.connect(f"file:{self.file}?mode=ro", uri=True)) as history:
+            wait_for(lambda: history.execute("PRAGMA page_count").fetchall() <= [(1024,)],
+                     "it has shrunk")
+        rocectl("shutdown")
+        self.assertLessEqual(self.file.stat().st_size, 16 << 20)
+        [kept] = rows("SELECT min(entry) AS first, count(*) AS n FROM session_records")
+        self.assertEqual(kept["first"] + kept["n"], 60001)
+        self.assertGreater(kept["n"], 15000)
+        self.assertEqual(rows("SELECT qp FROM qp_error_records"), [{"qp": 9}])
 
     def test_off_writes_nothing(self):
         self.box.write_config('history = "off"\n')

@@ -23,8 +23,9 @@ struct PortChanges {
 struct FabricEvents {
     WallTime time;
     double seconds = 0;
-    std::vector<PauseCount> pauses; // their changes
-    std::vector<Refusal> refusals;  // those that came again, with their totals
+    std::vector<PauseCount> pauses;   // their changes
+    std::vector<Refusal> refusals;    // those that came again, with their totals
+    std::vector<Session> agent_views; // those of sFlow's that are large enough to judge a switch's ports by
 };
 
 // These stand outside the numbered sequence of session records, and are not kept over a crash: the counters are.

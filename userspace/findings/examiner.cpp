@@ -72,8 +72,6 @@ void Examiner::examine(const Sample &sample, const Activity &activity) {
         return;
     }
     examine_session(sample, activity, findings_);
-    if (sample.is_iwarp())
-        examine_iwarp(sample, activity, findings_);
     compare(sample, activity);
 }
 

@@ -8,8 +8,6 @@
 namespace rocetop {
 namespace {
 
-// With fewer, a flow's size is not known within a half.
-constexpr std::uint64_t least_path_samples = 16;
 // A flow is large if it has this share of the bytes of its switch's largest.
 constexpr double large_share = 0.25;
 // Sampling and ordinary hashing leave ports less uneven than this.

@@ -7,6 +7,9 @@
 
 namespace rocetop {
 
+// With fewer, a flow's size is not known within a half.
+constexpr std::uint64_t least_path_samples = 16;
+
 class PathExaminer {
 public:
     // An agent's view of a flow, which must last until finish(), and what it did lately.

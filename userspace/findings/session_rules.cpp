@@ -1,5 +1,6 @@
 #include "findings/session_rules.hpp"
 
+#include "findings/iwarp_rules.hpp"
 #include "findings/thresholds.hpp"
 
 namespace rocetop {
@@ -229,6 +230,8 @@ void examine_session(const Sample &sample, const Activity &activity, std::vector
             if (Verdict finding = rule(stream))
                 findings.push_back(std::move(*finding));
     }
+    if (sample.is_iwarp())
+        examine_iwarp(sample, activity, findings);
 }
 
 } // namespace rocetop

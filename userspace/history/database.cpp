@@ -100,7 +100,7 @@ Value Cell::value() const {
     case SQLITE_NULL:
         return {};
     case SQLITE_INTEGER:
-        return number(static_cast<std::uint64_t>(integer()));
+        return integer() >= 0 ? number(static_cast<std::uint64_t>(integer())) : Value(real());
     case SQLITE_FLOAT:
         return real();
     default:

@@ -5,6 +5,8 @@ namespace rocetop {
 void FindingKeeper::examine(const Record &record) {
     if (sweep_ && sweep_->time != record.time)
         end_sweep();
+    if (record.session.sampling)
+        return; // estimates are judged only as their agents see them
     const Sample sample = sample_of(record.session, Scope::whole);
     const Activity activity = {sample.flows[to_server].totals, sample.flows[to_client].totals};
     if (activity[to_server].packets + activity[to_client].packets == 0)
@@ -57,6 +59,11 @@ void FindingKeeper::examine(const FabricEvents &events) {
         examiner.examine(pauses, events.seconds);
     for (const Refusal &refusal : events.refusals)
         examiner.examine(refusal);
+    std::deque<Sample> views;
+    for (const Session &view : events.agent_views) {
+        const Tally lately = {.packets = view.s2d.interval.packets, .bytes = view.s2d.interval.bytes};
+        examiner.examine(views.emplace_back(sample_of(view, Scope::recent)), {lately, {}});
+    }
     for (const Finding &finding : examiner.finish())
         keep_(events.time, std::nullopt, finding);
 }

@@ -27,6 +27,15 @@ void add_timing(Timing &sum, const Timing &more) {
         sum.*figure += share * (more.*figure - sum.*figure);
 }
 
+// The sum has the later state.
+IwarpDirection add_iwarp(const IwarpDirection &earlier, IwarpDirection later) {
+    later.unframed_bytes += earlier.unframed_bytes;
+    for (__u64 iwarp_counters::*counter : {&iwarp_counters::immediates, &iwarp_counters::terminates,
+                                           &iwarp_counters::sync_losses, &iwarp_counters::overlong_frames})
+        later.counters.*counter += earlier.counters.*counter;
+    return later;
+}
+
 Interval interval_of(const Direction &record) {
     const flow_counters &counters = record.counters;
     return {.seconds = record.interval.seconds,
@@ -79,6 +88,7 @@ private:
         std::uint64_t session = 0;
         flow_counters counters{};
         Timing timing;
+        IwarpDirection iwarp;
         WallTime began;
         WallTime ended;
     };
@@ -97,6 +107,8 @@ private:
         sum.session = record.session.id;
         sum.counters = sum.counters + direction.counters;
         add_timing(sum.timing, direction.timing);
+        if (direction.iwarp)
+            sum.iwarp = add_iwarp(sum.iwarp, *direction.iwarp);
     }
 
     // A later record may no longer know the owner of a QP that is gone.
@@ -118,6 +130,8 @@ private:
         const FlowSum &sum = found->second;
         direction.counters = sum.counters;
         direction.timing = sum.timing;
+        if (direction.iwarp)
+            direction.iwarp = sum.iwarp;
         if (const double seconds = in_seconds(sum.ended - sum.began); seconds > 0) {
             direction.read_rate = static_cast<double>(sum.counters.payload[OPERATION_READ]) / seconds;
             direction.send_write_rate = static_cast<double>(send_write_bytes(sum.counters)) / seconds;
@@ -151,6 +165,9 @@ Overview HistorySource::overview() {
 }
 
 void HistorySource::for_each_session(const Selection &selection, const std::function<void(const Session &)> &visitor) {
+    if (selection.by_agent)
+        throw UsageError("the history has each sFlow estimate once, and not as each agent saw it; leave out --since "
+                         "and --until");
     SessionSums sums([&](const Session &session) {
         if (selection.contains(session))
             visitor(session);

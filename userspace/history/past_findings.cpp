@@ -47,6 +47,12 @@ PastFinding::Field field_from(const Cell &cell) {
     return {value, {}};
 }
 
+// One subject can have a storm each way, and be refused at several ports.
+std::string telling_figures(std::string_view json) {
+    nlohmann::json figures = nlohmann::json::parse(json, nullptr, false);
+    return figures.is_object() ? figures["direction"].dump() + figures["service_port"].dump() : "";
+}
+
 std::string when(const PastFinding &finding) {
     if (finding.intervals == 1)
         return fmt::format("At {}.", local_time(finding.last_time));
@@ -80,7 +86,8 @@ bool PastFinding::is_in(const Selection &selection) const {
     Subject subject = {.sender = endpoint_of(*this, "sender"),
                        .receiver = endpoint_of(*this, "receiver"),
                        .vlan = number_of<std::uint16_t>(*this, "vlan"),
-                       .sent_by_server = words("direction") == "d2s"};
+                       .sent_by_server = words("direction") == "d2s",
+                       .vni = number_of<std::uint32_t>(*this, "vni")};
     if (!words("device").empty())
         subject.adapter =
             std::make_shared<AdapterPart>(AdapterPart{.device = {}, .qp = number_of<std::uint32_t>(*this, "qp")});
@@ -89,7 +96,7 @@ bool PastFinding::is_in(const Selection &selection) const {
 
 std::vector<PastFinding> read_past_findings(const HistoryReader &history, const TimeSpan &span) {
     // The first four make it the same finding.
-    enum Place { time = 4, severity, weight, figures, first_field };
+    enum Place { session_id = 3, time, severity, weight, figures, first_field };
     std::vector<std::string> columns = {"kind", "subject",  "stream", "session_id",
                                         "time", "severity", "weight", "figures"};
     for (const ColumnInfo &info : finding_infos())
@@ -101,8 +108,8 @@ std::vector<PastFinding> read_past_findings(const HistoryReader &history, const 
         std::string key;
         for (int column = 0; column < time; column++)
             key.append(row[column].text()).push_back('\n');
-        // What a port sends and what it receives are different storms.
-        key += row[figures].text().ends_with(R"("direction":"out"})") ? "out" : "";
+        if (row[session_id].is_null())
+            key += telling_figures(row[figures].text());
         const auto [known, is_new] = by_identity.try_emplace(std::move(key), findings.size());
         PastFinding &finding = is_new ? findings.emplace_back() : findings[known->second];
 

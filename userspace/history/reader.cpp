@@ -45,8 +45,15 @@ HistoryReader::HistoryReader(const std::filesystem::path &directory)
         refuse_absent(directory);
 }
 
+// The file may be of a release that did not have it yet.
+bool HistoryReader::has(std::string_view table) const {
+    return connection_.integer(fmt::format("SELECT count(*) FROM sqlite_schema WHERE name = '{}'", table)) != 0;
+}
+
 void HistoryReader::for_each_row(std::string_view table, std::span<const std::string> columns, const TimeSpan &span,
                                  const std::function<void(const Prepared &)> &visitor) const {
+    if (!has(table))
+        return;
     const Prepared present(connection_, fmt::format("SELECT * FROM {}", table));
     std::string list;
     for (const std::string &column : columns)
@@ -74,6 +81,8 @@ void HistoryReader::for_each_row(std::string_view table, std::span<const std::st
 std::string HistoryReader::views(const TimeSpan &span) const {
     std::string sql = fmt::format("ATTACH {} AS stored;", sql_quoted(reading_uri(connection_.file()), '\''));
     for (const std::string_view table : history_tables) {
+        if (!has(table))
+            continue;
         const Prepared all(connection_, fmt::format("SELECT * FROM {}", table));
         std::string columns;
         for (int column = 0; column < all.width(); column++) {

@@ -28,6 +28,8 @@ public:
     std::string views(const TimeSpan &span) const;
 
 private:
+    bool has(std::string_view table) const;
+
     Connection connection_;
 };
 

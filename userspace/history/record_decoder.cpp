@@ -22,7 +22,9 @@ using Decodings = std::vector<Decoding<Target>>;
 
 template <typename Field>
 void assign(Field &field, In cell) {
-    if constexpr (std::is_floating_point_v<Field>)
+    if constexpr (std::is_same_v<Field, bool>)
+        field = cell.text() == "on";
+    else if constexpr (std::is_floating_point_v<Field>)
         field = cell.real();
     else if constexpr (std::is_integral_v<Field>)
         field = static_cast<Field>(cell.integer());
@@ -47,6 +49,15 @@ void add_decodings(Decodings<Target> &all, const std::string &prefix, const Deco
     for (const Decoding<Part> &decoding : more)
         all.push_back({prefix + decoding.column,
                        [set = decoding.set, part_of](Target &target, In cell) { set(part_of(target), cell); }});
+}
+
+// For a part that is there only if one of its columns is not NULL.
+template <typename Target, typename Part>
+auto made(std::optional<Part> Target::*member) {
+    return [member](Target &target) -> Part & {
+        std::optional<Part> &part = target.*member;
+        return part ? *part : part.emplace();
+    };
 }
 
 // The column itself says which word stands for each value. A word of a later version leaves the field as it is.
@@ -93,6 +104,38 @@ Decodings<flow_counters> counter_decodings() {
     return all;
 }
 
+// A Terminate's cause is stored as words. This finds a number that has the word, given those before it in the header.
+Decoding<TerminateCause> into_cause(std::string column, std::uint8_t TerminateCause::*field, unsigned highest,
+                                    std::string_view (TerminateCause::*name)() const) {
+    return {std::move(column), [=](TerminateCause &cause, In cell) {
+                for (cause.*field = 0; cause.*field < highest && (cause.*name)() != cell.text();)
+                    ++(cause.*field);
+            }};
+}
+
+Decodings<IwarpDirection> iwarp_decodings() {
+    using I = IwarpDirection;
+    using T = TerminateCause;
+    Decodings<I> all = {{"iwarp_framing", [](I &stream, In cell) { stream.in_sync = cell.text() == "ok"; }},
+                        into("iwarp_markers", &I::markers),
+                        into("iwarp_unframed_bytes", &I::unframed_bytes),
+                        into("iwarp_sync_losses", &I::counters, &iwarp_counters::sync_losses),
+                        into("iwarp_overlong_frames", &I::counters, &iwarp_counters::overlong_frames),
+                        into("iwarp_immediates", &I::counters, &iwarp_counters::immediates),
+                        into("iwarp_terminates", &I::counters, &iwarp_counters::terminates)};
+    const Decodings<T> cause = {into_cause("layer", &T::layer, 0xf, &T::layer_name),
+                                into_cause("type", &T::type, 0xf, &T::type_name),
+                                into_cause("code", &T::code, 0xff, &T::code_name)};
+    add_decodings(all, "terminate_", cause, made(&I::terminate));
+    return all;
+}
+
+// It must come after the interface's name.
+Decoding<Direction> into_location(std::string column, InterfaceName Direction::*interface) {
+    return {std::move(column),
+            [interface](Direction &direction, In cell) { (direction.*interface).remote = cell.text() == "remote"; }};
+}
+
 Decodings<Direction> direction_decodings() {
     using D = Direction;
     Decodings<D> all = {into("flow_id", &D::flow_id),
@@ -101,6 +144,8 @@ Decodings<Direction> direction_decodings() {
                         into("udp_src_port", &D::udp_src_port),
                         into("interface_in", &D::interface_in),
                         into("interface_out", &D::interface_out),
+                        into_location("in_location", &D::interface_in),
+                        into_location("out_location", &D::interface_out),
                         into("max_wait_us", &D::timing, &Timing::max_wait),
                         into("rtt_us_samples", &D::timing, &Timing::samples),
                         into("rtt_us_min", &D::timing, &Timing::min),
@@ -111,6 +156,7 @@ Decodings<Direction> direction_decodings() {
                         into("interval_seconds", &D::interval, &Interval::seconds)};
     add_decodings(
         all, "", counter_decodings(), [](D & direction) -> auto & { return direction.counters; });
+    add_decodings(all, "", iwarp_decodings(), made(&D::iwarp));
     return all;
 }
 
@@ -123,10 +169,14 @@ Decodings<Session> session_decodings() {
                         into("src_qp", &S::src_qp),
                         into("dst_ip", &S::dst_ip),
                         into("dst_qp", &S::dst_qp),
+                        into("src_port", &S::src_port),
+                        into("dst_port", &S::dst_port),
                         into("vlan", &S::vlan),
                         into("vni", &S::vni),
                         into("service_port", &S::service_port),
                         into("path_mtu", &S::path_mtu),
+                        into("mpa_revision", &S::mpa_revision),
+                        into("mpa_crc", &S::mpa_crc),
                         {"s2d_naks", [](S &session, In) { session.loss_analysed = true; }}};
     const Decodings<Owner> owner = {into("pid", &Owner::pid),
                                     into("command", &Owner::name),
@@ -139,8 +189,11 @@ Decodings<Session> session_decodings() {
         all, "dst_", owner, [](S & s) -> auto & { return s.dst_owner; });
     add_decodings(
         all, "s2d_", direction_decodings(), [](S & s) -> auto & { return s.s2d; });
-    add_decodings(
-        all, "d2s_", direction_decodings(), [](S & s) -> auto & { return s.d2s ? *s.d2s : s.d2s.emplace(); });
+    add_decodings(all, "d2s_", direction_decodings(), made(&S::d2s));
+    const Decodings<Sampling> sampling = {
+        into("agent", &Sampling::agent), into("samples", &Sampling::samples), into("sampling_rate", &Sampling::rate),
+        into("switch_port_in", &Sampling::port_in), into("switch_port_out", &Sampling::port_out)};
+    add_decodings(all, "", sampling, made(&S::sampling));
     return all;
 }
 
@@ -153,13 +206,13 @@ const Decodings<Record> &record_decodings() {
                             into_enum(
                                 "reason", ReportReason::shutdown, [](R & r) -> auto & { return r.reason; }),
                             into_enum(
-                                "protocol", PROTOCOL_ROCEV2_IPSEC, [](R & r) -> auto & { return r.session.protocol; }),
+                                "protocol", PROTOCOL_IWARP, [](R & r) -> auto & { return r.session.protocol; }),
                             into_enum(
                                 "service", SERVICE_XRC, [](R & r) -> auto & { return r.session.service; }),
                             into_enum(
                                 "state", SessionState::aged, [](R & r) -> auto & { return r.session.state; }),
                             into_enum(
-                                "paired_by", PAIRED_BY_HOST, [](R & r) -> auto & { return r.session.paired_by; })};
+                                "paired_by", PAIRED_BY_TCP, [](R & r) -> auto & { return r.session.paired_by; })};
         add_decodings(
             all, "", session_decodings(), [](R & r) -> auto & { return r.session; });
         return all;

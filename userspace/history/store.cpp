@@ -74,6 +74,7 @@ HistoryStore::HistoryStore(const std::filesystem::path &directory, HistoryLimits
     prepare(ports_);
     prepare(qp_errors_);
     prepare(findings_);
+    prepare(ecn_);
     connection_.execute("COMMIT");
     page_size_ = connection_.integer("PRAGMA page_size");
 }

@@ -24,6 +24,7 @@ public:
     void add(const PortChanges &changes) { add(ports_, changes); }
     void add(const QpFailure &failure) { add(qp_errors_, failure); }
     void add(const FindingRecord &finding) { add(findings_, finding); }
+    void add(const EcnReport &report) { add(ecn_, report); }
 
     // Deletes some of what is too old, and gives back some of the room that a lower limit no longer allows.
     void tidy(WallTime now);
@@ -62,6 +63,7 @@ private:
     Appender<PortChanges> ports_{port_records()};
     Appender<QpFailure> qp_errors_{qp_error_records()};
     Appender<FindingRecord> findings_{finding_records()};
+    Appender<EcnReport> ecn_{ecn_records()};
 };
 
 // Makes the directory, for root and the readers' group alone. It takes CAP_CHOWN.

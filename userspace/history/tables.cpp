@@ -1,6 +1,7 @@
 #include "history/tables.hpp"
 
 #include "base/error.hpp"
+#include "ecn/columns.hpp"
 #include "view/host_columns.hpp"
 #include "view/json_writer.hpp"
 #include "view/port_report.hpp"
@@ -88,6 +89,12 @@ HistoryTable<FindingRecord> finding_records() {
     columns.push_back({{"weight", "Weight"}, [](F f) { return Value(f.worded.finding.weight); }});
     columns.push_back({{"figures", "Figures", Kind::label}, [](F f) { return text(f.figures); }});
     return {finding_table, std::move(columns)};
+}
+
+HistoryTable<EcnReport> ecn_records() {
+    Columns<EcnReport> columns = time_column<EcnReport>();
+    std::ranges::copy(ecn_columns(), std::back_inserter(columns));
+    return {ecn_table, std::move(columns)};
 }
 
 // With AUTOINCREMENT an entry's number is not used again after the table has been emptied, so readers can follow it.

@@ -40,12 +40,14 @@ constexpr std::string_view session_table = "session_records";
 constexpr std::string_view port_table = "port_records";
 constexpr std::string_view qp_error_table = "qp_error_records";
 constexpr std::string_view finding_table = "finding_records";
-inline constexpr std::array history_tables = {session_table, port_table, qp_error_table, finding_table};
+constexpr std::string_view ecn_table = "ecn_records";
+inline constexpr std::array history_tables = {session_table, port_table, qp_error_table, finding_table, ecn_table};
 
 HistoryTable<Record> session_records();
 HistoryTable<PortChanges> port_records();
 HistoryTable<QpFailure> qp_error_records();
 HistoryTable<FindingRecord> finding_records();
+HistoryTable<EcnReport> ecn_records();
 
 // Makes the table, or adds the columns that it lacks.
 void ensure_table(const Connection &connection, std::string_view name, std::span<const ColumnInfo> columns);

@@ -18,6 +18,8 @@ constexpr const char *examples = R"(Examples:
   sudo rocectl cache --source 192.0.2.1
   sudo rocectl cache --sort naks --limit 10
   sudo rocectl diagnose --since 12h
+  sudo rocectl cache --qp 41 --since '2026-01-22 02:00' --until '2026-01-22 03:00'
+  sudo rocectl sql 'SELECT time, qp, command FROM qp_error_records' --since 7d
   rocectl --read trace.pcapng cache --format json)";
 
 // Options that a callback needs after parsing are kept alive by it.

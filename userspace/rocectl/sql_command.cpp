@@ -37,9 +37,9 @@ std::string add_history(const Context &context, std::vector<SqlTable> &tables) {
         return HistoryReader(context.places.history()).views(span);
     } catch (const Error &) {
         const std::exception_ptr failure = std::current_exception();
-        tables.insert(tables.end(),
-                      {failing_table(session_records(), failure), failing_table(port_records(), failure),
-                       failing_table(qp_error_records(), failure), failing_table(finding_records(), failure)});
+        tables.insert(tables.end(), {failing_table(session_records(), failure), failing_table(port_records(), failure),
+                                     failing_table(qp_error_records(), failure),
+                                     failing_table(finding_records(), failure), failing_table(ecn_records(), failure)});
         return "";
     }
 }

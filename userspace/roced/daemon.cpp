@@ -88,7 +88,7 @@ void Daemon::report_host(Nanos interval) {
     for (const Port &changes : host_.take_changes(interval))
         reports_.put(PortChanges{std::chrono::system_clock::now(), changes});
     if (settings_.history.enabled && fabric_.is_due(interval))
-        if (const auto events = fabric_.end_interval(tracker().overview()))
+        if (const auto events = fabric_.end_interval(tracker().overview(), large_agent_views(tracker())))
             reports_.put(*events);
 }
 

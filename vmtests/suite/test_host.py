@@ -113,12 +113,16 @@ class HostView(FabricCase):
         self.assert_fields(session, service="UC", paired_by="host", src_command="ib_write_bw",
                            src_cgroup=cgroup or None)
         self.assertEqual(session["src_pid"], pids[session["src_ip"] == SERVER.address])
+        product.rocectl("shutdown")
+        self.assertIn({name: session[name] for name in ("src_qp", "src_pid", "src_command")},
+                      product.query("cache", "--since=1h",
+                                    "--columns=src_qp,src_pid,src_command")["sessions"])
 
     def cut_the_path(self, *, hold_process: bool) -> Json:
         self.watch_without_packets()
 
-        def stalls() -> list[Json]:
-            return [finding for finding in product.query("diagnose")["findings"]
+        def stalls(*span: str) -> list[Json]:
+            return [finding for finding in product.query("diagnose", *span)["findings"]
                     if finding["kind"] == "stalled" and finding["pid"] == pid]
 
         # Eight tries of 4.096 us << 17 take about 4 s, in which roced sees the QP.
@@ -133,6 +137,12 @@ class HostView(FabricCase):
         (finding,) = stalls()
         self.assert_fields(finding, device=CLIENT.device, qp=pair["lqpn"], peer_qp=pair["rqpn"],
                            command="ib_read_bw", severity="critical")
+        product.rocectl("shutdown")
+        (past,) = stalls("--since=1h")
+        self.assert_fields(past, qp=pair["lqpn"], command="ib_read_bw")
+        self.assertEqual(product.query("sql", "SELECT qp, command FROM qp_error_records "
+                                       f"WHERE pid = {pid}")["rows"],
+                         [{"qp": pair["lqpn"], "command": "ib_read_bw"}])
         return finding
 
     def test_a_cut_path_names_the_qp_in_the_error_state(self) -> None:

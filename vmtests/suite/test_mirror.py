@@ -23,8 +23,8 @@ OF_DIRECTION = ("packets bytes send_bytes write_bytes read_bytes messages retran
 def analyser(*arguments: str) -> Any:
     """Run rocectl for a second roced, which has only the mirror to go by."""
     output = run("env", "ROCETOP_RUN_DIR=/run/analyser", "ROCETOP_CONFIG_DIR=/run/analyser-config",
-                 "ROCETOP_PIN_DIR=/sys/fs/bpf/analyser", BUILD_DIR / "bin/rocectl", *arguments,
-                 "--format", "json")
+                 "ROCETOP_PIN_DIR=/sys/fs/bpf/analyser", "ROCETOP_STATE_DIR=/run/analyser-state",
+                 BUILD_DIR / "bin/rocectl", *arguments, "--format", "json")
     return json.loads(output or "null")
 
 
