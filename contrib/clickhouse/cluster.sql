@@ -16,3 +16,6 @@ ENGINE = Distributed(rocetop, rocetop, qp_error_records, cityHash64(host));
 
 CREATE TABLE IF NOT EXISTS rocetop_cluster.finding_records AS rocetop.finding_records
 ENGINE = Distributed(rocetop, rocetop, finding_records, cityHash64(host));
+
+CREATE TABLE IF NOT EXISTS rocetop_cluster.ecn_records AS rocetop.ecn_records
+ENGINE = Distributed(rocetop, rocetop, ecn_records, cityHash64(host));

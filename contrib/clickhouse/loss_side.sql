@@ -1,8 +1,8 @@
--- For each flow that lost packets in the last hour and was seen at both ends: on which side they were lost.
+-- For each RoCE flow that lost packets in the last hour and was seen at both ends: on which side they were lost.
 --
--- A flow only goes out at its sender's host, and only comes in at its receiver's. A lost packet leaves a PSN gap at
--- every point after the loss, and its resend is a repeat at every point before it. The ends report at different
--- moments, so their packet counts are compared only where there is no gap and no NAK to go by.
+-- A flow only goes out at its sender's host, and only comes in at its receiver's. At a mirror its answers come in too.
+-- A lost packet leaves a PSN gap at every point after the loss, and its resend is a repeat at every point before it.
+-- The ends report at different moments, so their counts are compared only where there is no gap and no NAK to go by.
 SELECT
     sender,
     receiver,
@@ -34,7 +34,7 @@ FROM
         receiver,
         ifNull(way_qp, 0) AS receiver_qp,
         isNotNull(way_out) AND isNull(way_in) AS at_sender,
-        isNotNull(way_in) AND isNull(way_out) AS at_receiver,
+        isNotNull(way_in) AND isNull(way_out) AND isNull(back_in) AS at_receiver,
         ifNull(packets, 0) AS way_packets,
         ifNull(answers, 0) AS way_answers,
         ifNull(gaps, 0) AS way_gaps,
@@ -47,6 +47,7 @@ FROM
         [dst_ip, src_ip] AS receiver,
         [dst_qp, src_qp] AS way_qp,
         [s2d_interface_in, d2s_interface_in] AS way_in,
+        [d2s_interface_in, s2d_interface_in] AS back_in,
         [s2d_interface_out, d2s_interface_out] AS way_out,
         [s2d_packets, d2s_packets] AS packets,
         [d2s_packets, s2d_packets] AS answers,
@@ -54,7 +55,7 @@ FROM
         [s2d_retransmitted_packets, d2s_retransmitted_packets] AS repeats,
         [d2s_naks_by_code_sequence, s2d_naks_by_code_sequence] AS naks,
         [s2d_ack_timeouts, d2s_ack_timeouts] AS ack_timeouts
-    WHERE time >= now() - 3600
+    WHERE time >= now() - 3600 AND protocol != 'iwarp'
 )
 GROUP BY sender, receiver, receiver_qp
 HAVING packets_sent > 0 AND packets_arrived > 0

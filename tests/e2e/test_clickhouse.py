@@ -5,6 +5,7 @@ import http.server
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -16,8 +17,6 @@ from harness import SandboxCase
 from roce import SEQUENCE_NAK, Connection, Wire
 from sandbox import ROCECTL, ROCED, TIMEOUT_S, in_network_of, query, rocectl, run, wait_for
 from traffic import connections
-
-TABLES = "session_records", "port_records", "qp_error_records", "finding_records"
 
 
 @contextmanager
@@ -64,8 +63,8 @@ class OneServer(SandboxCase):
 
     def wait_until_shipped(self, server):
         wait_for(lambda: server.totals()[0] >= self.wire.sent, "the server has every packet")
-        wait_for(lambda: (sink := sink_named("clickhouse"))["state"] == "ok" and not sink["pending"],
-                 "nothing is pending")
+        wait_for(lambda: (sink := sink_named("clickhouse"))["state"] == "ok"
+                 and not sink["pending"], "nothing is pending")
         self.assertEqual(server.totals()[0], self.wire.sent)
 
     def test_nothing_is_lost_or_doubled(self):
@@ -99,10 +98,31 @@ class OneServer(SandboxCase):
                            row["s2d_rtt_us_max"]) for row in rows],
                          [(each["sequence"], each["src_ip"], each["s2d"]["bytes"], None,
                            mock.ANY if each["s2d"]["rtt_us"] else None) for each in records])
-        for table in TABLES:
-            kept = query("sql", f"SELECT name FROM pragma_table_info('{table}')")["rows"]
-            self.assertCountEqual([row["name"] for row in server.rows(f"DESCRIBE TABLE {table}")],
-                                  [row["name"] for row in kept], f"{table} in schema.sql")
+
+    def test_the_schemas_have_every_table_and_take_every_kind_of_row(self):
+        server = self.enterContext(ClickHouse())
+        server.load("schema.sql", "cluster.sql")
+        self.attach()
+        rocectl("shutdown")
+        kept = query("sql", "SELECT t.name AS table_name, c.name FROM sqlite_temp_schema AS t, "
+                     "pragma_table_info(t.name) AS c WHERE t.name LIKE '%_records'")["rows"]
+        for database in "rocetop", "rocetop_cluster":
+            self.assertCountEqual(server.rows("SELECT table AS table_name, name FROM system.columns"
+                                              f" WHERE database = '{database}'"), kept)
+
+        command = "a\t'b\\N\n\u00e9"
+        file = self.box.state_dir / "history/history.db"
+        with closing(sqlite3.connect(file, isolation_level=None)) as history:
+            for table, column, value in (("ecn", "level", -2), ("port", "gigabits_per_s", 2.5),
+                                         ("qp_error", "command", command)):
+                history.execute(f"INSERT INTO {table}_records (host, run, time, {column}) "
+                                "VALUES (?, 1, unixepoch() * 1000000, ?)", (command, value))
+        self.ship_to(server.url)
+        wait_for(lambda: sink_named("clickhouse")["written"] == 3, "they are sent")
+        self.assertEqual(server.rows("SELECT level FROM ecn_records"), [{"level": -2}])
+        self.assertEqual(server.rows("SELECT gigabits_per_s AS n FROM port_records"), [{"n": 2.5}])
+        self.assertEqual(server.rows("SELECT host, command FROM qp_error_records"),
+                         [{"host": command, "command": command}])
 
     def test_what_the_history_trims_first_is_counted(self):
         self.ship_to("http://127.0.0.1:8123", 'history-age = "5s"\n')
@@ -111,6 +131,24 @@ class OneServer(SandboxCase):
         wait_for(lambda: sink_named("clickhouse")["dropped"] >= 7, "they are dropped")
         self.assert_fields(sink_named("clickhouse"), state="failing", written=0, dropped=7)
         self.assert_refused("config", "set", "history", "off", saying="history must be on")
+
+    def test_queries_know_iwarp_and_pass_over_estimates_and_mirrors(self):
+        server = self.enterContext(ClickHouse())
+        server.load("schema.sql")
+        server.run("""INSERT INTO rocetop.session_records (
+                host, entry, time, protocol, estimated_by, src_ip, dst_ip, dst_qp, s2d_packets,
+                s2d_retransmitted_packets, s2d_late_packets, d2s_naks_by_code_sequence,
+                s2d_interface_out, s2d_interface_in, d2s_interface_in) VALUES
+            ('a', 1, now(), 'iwarp', NULL, 'A', 'C', NULL, 10, 5, 0, NULL, 'x', NULL, 'x'),
+            ('a', 2, now(), 'rocev2', NULL, 'A', 'B', 9, 100, 2, 0, 1, 'x', NULL, 'x'),
+            ('a', 3, now(), 'rocev2', 'sflow', 'A', 'B', 9, 1000, NULL, NULL, 0, NULL, NULL, NULL),
+            ('b', 1, now(), 'rocev2', NULL, 'A', 'B', 9, 99, 1, 1, 1, NULL, 'x', NULL),
+            ('tap', 1, now(), 'rocev2', NULL, 'A', 'B', 9, 100, 2, 0, 1, NULL, 'x', 'x')""")
+        self.assertEqual([(row["receiver"], row["packets"], row["resent"])
+                          for row in server.rows((SHIPPED / "lossy_pairs.sql").read_text())],
+                         [("C", 10, 5), ("B", 100, 2)])
+        [flow] = server.rows((SHIPPED / "loss_side.sql").read_text())
+        self.assert_fields(flow, receiver_host="b", packets_sent=100, packets_arrived=99)
 
     def test_https_and_credentials(self):
         key, certificate, credentials = (self.box.directory / name
@@ -185,7 +223,8 @@ class Host:
                 f"address add 198.51.100.{4 * number + 2}/30 dev office0\n"
                 f"route add 203.0.113.0/24 via 198.51.100.{4 * number + 1}\n")
             wait_for(lambda: "state UP" in run("ip", "link", "show", "rdma0").stdout, "it is up")
-        wait_for(lambda: "state UP" in run("ip", "link", "show", f"port{number}").stdout, "it is up")
+        wait_for(lambda: "state UP" in run("ip", "link", "show", f"port{number}").stdout,
+                 "it is up")
         self.send, self.receive = self._own.outgoing, self._network.incoming
         self.rocectl("attach", "rdma0")
 
@@ -304,8 +343,9 @@ class Cluster(SandboxCase):
         self.assert_fields(slowest, responder=slow.ip, requesters=2)
         self.assertGreater(slowest["nearest_rtt_us"], 90_000)
         self.assertEqual(len(others), 2)
-        self.assertEqual({row["receiver_qp"]: (row["lost"], row["sender_host"], row["receiver_host"])
-                          for row in answer("loss_side.sql")},
+        sides = {row["receiver_qp"]: (row["lost"], row["sender_host"], row["receiver_host"])
+                 for row in answer("loss_side.sql")}
+        self.assertEqual(sides,
                          {qp: (place, one.name, two.name) for qp, place in (
                              (11, "in the sender"), (21, "in the network"), (31, "in the receiver"),
                              (41, "in the network, on the way back"))})
