@@ -225,8 +225,17 @@ class OverTcp(SandboxCase):
         self.send(0, tagged(iwarp.WRITE, bytes(5000)))
         self.assertEqual(self.session()["s2d"]["write_bytes"], 5000)
 
+    def test_named_port_through_libpcap(self):
+        self.handshake(crc=True)
+        self.attach(interface=f"pcap:{NIC}")
+        rocectl("config", "set", "iwarp-ports", PORT)
+        self.send(0, tagged(iwarp.WRITE, bytes(5000)))
+        wait_for(lambda: [session["s2d"]["write_bytes"] for session in
+                          query("cache")["sessions"]] == [5000], "the write is counted")
+
     def test_stream_outlives_kills_and_new_tables(self):
         """The way out passes tc and the way in XDP, and each has a tail call to lose."""
+        self.box.write_config("inactive-timeout = 500\n")  # however long the loads take
         self.attach("--hook", "xdp")
         self.handshake()
         steps = [self.box.stop_daemon, self.attach,

@@ -32,7 +32,7 @@ void explain_emptiness(const Context &context, const Statistics &statistics) {
     else if (statistics.sflow && statistics.sflow->datagrams != 0)
         tell("sFlow has come, but gave no sample of an RDMA packet; rocectl statistics shows what became of it");
     else if (context.capture)
-        tell("the capture has no RoCE packets");
+        tell("the capture has no RDMA packets");
     else
         tell("no RoCE packets have been seen; a hardware NIC hides its own from XDP, tc and libpcap, and rocectl "
              "doctor says what to do");

@@ -13,8 +13,8 @@ std::pair<std::string, std::string> why_no_sessions(const Snapshot &snapshot) {
     if (!snapshot.rows.empty())
         return {"No session matches", "Esc clears the filter."};
     if (around.began)
-        return around.at_end ? std::pair("The capture has no RoCE sessions", "")
-                             : std::pair("No RoCE sessions so far in the capture", "Press + to play it faster.");
+        return around.at_end ? std::pair("The capture has no RDMA sessions", "")
+                             : std::pair("No RDMA sessions so far in the capture", "Press + to play it faster.");
     if (around.hooks.empty())
         return {"Waiting for an interface", "roced is attached to none. Run: sudo rocectl attach IFACE"};
     const std::string headline = fmt::format("Waiting for RoCE packets on {}", fmt::join(around.hooks, ", "));
