@@ -16,7 +16,7 @@ PAUSE_PRIORITY_0 = (bytes.fromhex("0180c2000001" "00005e005302")
 
 
 class InACapture(Case):
-    def test_marks_of_a_real_red_qdisc(self):
+    def test_marks_on_soft_roce(self):
         capture = SOURCE_DIR / "tests/captures/ecn-marked.pcap"
         [session] = query("--read", capture, "cache")["sessions"]
         [queue] = [queue for queue in query("--read", capture, "ecn")["queues"]
@@ -56,8 +56,9 @@ class Live(SandboxCase):
         [record] = wait_for(lambda: self.box.records("ecn"), "the interval is reported")
         [queue] = query("ecn")["queues"]
         self.assertEqual(record, queue | {"type": "ecn", "time": record["time"]})
-        self.assert_fields(queue, interface=NIC, priority=0, sessions=8, incast_degree=8, packets=24,
-                           large_flow_percent=0, marked_percent=None, basis="link-speed")
+        self.assert_fields(queue, interface=NIC, priority=0, sessions=8, incast_degree=8,
+                           packets=24, large_flow_percent=0, marked_percent=None,
+                           basis="link-speed")
         self.assertAlmostEqual(queue["ce_percent"], 100 / 3, places=1)
         self.assertEqual([round(queue[name] * queue["seconds"])
                           for name in ("cnps_per_s", "pauses_per_s")], [1, 1])
@@ -66,7 +67,8 @@ class Live(SandboxCase):
         self.assertAlmostEqual(kmin, 40_000 / 2 ** (queue["level"] / 2), delta=1)
 
         page = wait_for(lambda: self.page_with(address, "rocetop_ecn"), "the metrics have it")
-        self.assertIn(f'kmin_bytes{{interface="{NIC}",priority="0",state="recommended"}} {kmin}', page)
+        self.assertIn(f'kmin_bytes{{interface="{NIC}",priority="0",state="recommended"}} {kmin}',
+                      page)
         checked = run("promtool", "check", "metrics", stdin=page)
         self.assertEqual(checked.stdout + checked.stderr, "")
         manual = (SOURCE_DIR / "docs/prometheus.md").read_text()

@@ -108,3 +108,20 @@ def vlan(vlan_id: int) -> Iterator[tuple[Host, Host]]:
     finally:
         for host in client, server:
             run("ip", "link", "del", host.interface)
+
+
+@contextmanager
+def more_clients(count: int) -> Iterator[list[Host]]:
+    """Yield clients that share the client's device, each with an address of its own."""
+    clients = [replace(CLIENT, address=f"192.0.2.{11 + number}") for number in range(count)]
+    for client in clients:
+        run("ip", "address", "add", f"{client.address}/24", "dev", client.interface)
+        run("ip", "neighbour", "replace", client.address, "lladdr", client.mac,
+            "dev", SERVER.interface)
+    try:
+        wait_until(lambda: all(client.gid_index() is not None for client in clients),
+                   "every client has a GID")
+        yield clients
+    finally:
+        for client in clients:
+            run("ip", "address", "del", f"{client.address}/24", "dev", client.interface)

@@ -5,7 +5,7 @@ import math
 import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from fabric import CLIENT, PATH_MTU, SERVER, Host
 from guest import TIMEOUT_S, Argument, background, run, wait_until
 
 PERFTEST_PORT = 18515
+# DSCP 26, which is priority 3, and ECT(0).
+ECN_TRAFFIC_CLASS = 26 << 2 | 2
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ def _run_both_ends(
     return output
 
 
-def _perftest_is_listening() -> bool:
-    listener = rf":{PERFTEST_PORT:04X} 0+:0000 0A "
+def _perftest_is_listening(port: int = PERFTEST_PORT) -> bool:
+    listener = rf":{port:04X} 0+:0000 0A "
     return re.search(listener, Path("/proc/net/tcp").read_text()) is not None
 
 
@@ -73,6 +75,26 @@ def endless_perftest(operation: str, *options: str) -> Iterator[tuple[int, int]]
         with background(*_perftest_command(operation, CLIENT, *common), "127.0.0.1") as client:
             wait_until(lambda: SERVER.counters()["rcvd_pkts"] > before, "perftest sends")
             yield client.pid, server.pid
+
+
+@contextmanager
+def endless_senders(clients: Sequence[Host], first_port: int) -> Iterator[None]:
+    """From each client, keep two sends of 4 KiB on their way to the server."""
+    # Ends that sleep between completions leave the two CPUs to the wire. After a queue
+    # is flushed, they send again within a second.
+    options = ("--size=4096", "--iters=100000", "--tx-depth=2", "--cq-mod=1", "--events",
+               "--qp-timeout=18")
+    ports = range(first_port, first_port + len(clients))
+    with ExitStack() as stack:
+        for port in ports:
+            stack.enter_context(
+                background(*_perftest_command("send", SERVER, *options, f"--port={port}")))
+        wait_until(lambda: all(map(_perftest_is_listening, ports)), "perftest listens")
+        for port, client in zip(ports, clients):
+            stack.enter_context(background(
+                *_perftest_command("send", client, *options, f"--port={port}"),
+                f"--tclass={ECN_TRAFFIC_CLASS}", "127.0.0.1"))
+        yield
 
 
 def perftest(
