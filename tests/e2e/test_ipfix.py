@@ -14,7 +14,7 @@ from roce import CLIENT, CNP, RNR_NAK, SEQUENCE_NAK, SERVER, Connection, frame
 from sandbox import NIC, SOURCE_DIR, TIMEOUT_S, query, rocectl, wait_for
 from sflow import Agent, sample
 from test_mirrors import in_vxlan
-from traffic import connections
+from traffic import connections, packets_in
 
 WRITE_BYTES, ACK_BYTES = 20 + 8 + 12 + 16 + 64 + 4, 20 + 8 + 12 + 4 + 4
 TEMPLATE_SET = 2
@@ -33,8 +33,10 @@ def set_ids(message):
 
 
 class IpfixCase(SandboxCase):
-    def export_to(self, address, settings=""):
-        self.record_to_file(f'ipfix-collector = "{address}"\n{settings}')
+    def export_to(self, address, settings="", interval=500):
+        """By default only report() and a shutdown make records, however slow the machine."""
+        self.record_to_file(f'ipfix-collector = "{address}"\nreport-interval = {interval}\n'
+                            f"inactive-timeout = 500\n{settings}")
         self.attach()
 
     def report(self):
@@ -249,9 +251,9 @@ class OverTcp(IpfixCase):
         self.listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         with open("/proc/sys/net/ipv4/tcp_wmem", "w") as limits:
             limits.write("4096 4096 4096")
-        self.export_to(self.address, 'ipfix-transport = "tcp"\nreport-interval = 5\n')
+        self.export_to(self.address, 'ipfix-transport = "tcp"\n', interval=5)
         self.exchange_all(connections(600))
-        wait_for(lambda: len(self.box.records()) == 600, "the file has its records")
+        wait_for(lambda: packets_in(self.box.records()) == 1200, "the file has its records")
         self.assertGreater(sink()["pending"], 0)
         rocectl("config", "set", "ipfix-template-refresh", 30)
         self.assertEqual(query("statistics")["received_packets"], 1200)

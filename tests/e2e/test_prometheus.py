@@ -33,7 +33,8 @@ class Metrics(SandboxCase):
     def setUp(self):
         super().setUp()
         self.address = f"{LOOPBACK}:{free_port()}"
-        self.record_to_file(f'metrics-listen = "{self.address}"\n')
+        self.record_to_file(f'metrics-listen = "{self.address}"\n'
+                            "report-interval = 500\ninactive-timeout = 500\n")
 
     def page(self):
         def attempt():
@@ -147,9 +148,8 @@ class Metrics(SandboxCase):
         wanted = {f"link_packets_total{{{THERE}}}": 1, f'link_packets_total{{{THERE},vni="77"}}': 1,
                   f'link_packets_total{{{THERE},estimated_by="sflow"}}': 1000,
                   f'link_payload_bytes_total{{{tcp},operation="write"}}': 1000}
-        wait_for(lambda: wanted.keys() <= self.samples().keys(), "all are reported")
+        wait_for(lambda: wanted.items() <= self.samples().items(), "all are reported")
         samples = self.samples()
-        self.assert_fields(samples, **wanted)
         self.assertNotIn(f"link_cnps_total{{{tcp}}}", samples)
         self.assertNotIn(f'link_psn_gaps_total{{{THERE},estimated_by="sflow"}}', samples)
 
