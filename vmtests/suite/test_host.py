@@ -6,6 +6,7 @@ import re
 import signal
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import fabric
 import product
@@ -125,8 +126,11 @@ class HostView(FabricCase):
             return [finding for finding in product.query("diagnose", *span)["findings"]
                     if finding["kind"] == "stalled" and finding["pid"] == pid]
 
-        # Eight tries of 4.096 us << 17 take about 4 s, in which roced sees the QP.
-        with workloads.endless_perftest("read", "-e", "--qp-timeout=17") as (pid, _):
+        # Seven tries of 4.096 us << 18 take about 8 s, in which roced sees the QP.
+        with ExitStack() as programs:
+            with mock.patch.dict(os.environ, LD_PRELOAD=f"{BUILD_DIR}/tests/libfinite_retries.so"):
+                pid, _ = programs.enter_context(
+                    workloads.endless_perftest("read", "-e", "--qp-timeout=18"))
             (pair,) = [row for row in rdma(CLIENT, "qp") if row.get("pid") == pid]
             with netem(SERVER, "loss 100%"), ExitStack() as stack:
                 if hold_process:
