@@ -1,7 +1,7 @@
 """One run of traffic, and every sink at once against the real program."""
 
 from clickhouse import ClickHouse
-from collectors import LOOPBACK, Nfcapd, Prometheus, free_port
+from collectors import LOOPBACK, Nfcapd, Prometheus
 from harness import SandboxCase
 from iwarp import PORT, WRITE, Conversation, tagged
 from roce import CNP, SEQUENCE_NAK, Connection, frame
@@ -50,7 +50,7 @@ class AllSinks(SandboxCase):
         self.wait_until_received()
 
     def test_each_has_the_packets_and_bytes_that_were_sent(self):
-        metrics = f"{LOOPBACK}:{free_port()}"
+        metrics = f"{LOOPBACK}:9464"
         prometheus = self.enterContext(Prometheus(metrics))
         nfcapd = self.enterContext(Nfcapd())
         clickhouse = self.enterContext(ClickHouse())
@@ -58,7 +58,7 @@ class AllSinks(SandboxCase):
         clickhouse.run("SYSTEM STOP MERGES")  # which would hide a repeat
         self.record_to_file(f'metrics-listen = "{metrics}"\nipfix-collector = "{nfcapd.address}"\n'
                             f'clickhouse-url = "{clickhouse.url}"\nclickhouse-interval = 1\n'
-                            f'iwarp-ports = "{PORT}"\n')
+                            f'iwarp-ports = "{PORT}"\ninactive-timeout = 500\n')
         for _ in range(3):
             self.attach()
             self.send_a_round()

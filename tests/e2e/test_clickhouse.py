@@ -51,7 +51,8 @@ def losing_an_answer(lost):
 
 class OneServer(SandboxCase):
     def ship_to(self, url, settings=""):
-        self.record_to_file(f'clickhouse-url = "{url}"\nclickhouse-interval = 1\n{settings}')
+        self.record_to_file(f'clickhouse-url = "{url}"\nclickhouse-interval = 1\n'
+                            f"report-interval = 500\ninactive-timeout = 500\n{settings}")
         self.attach()
 
     def report(self, group):
@@ -199,7 +200,8 @@ class Host:
         self._directory.mkdir()
         (self._directory / "rocetop.toml").write_text(
             f'clickhouse-url = "{url}"\nclickhouse-database = "rocetop_cluster"\n'
-            "clickhouse-interval = 1\ninactive-timeout = 500\nmax-flows = 1024\n")
+            "clickhouse-interval = 1\nreport-interval = 500\ninactive-timeout = 500\n"
+            "max-flows = 1024\n")
         self._env = ["env", f"ROCETOP_CONFIG_DIR={self._directory}",
                      f"ROCETOP_RUN_DIR={self._directory}/run",
                      f"ROCETOP_STATE_DIR={self._directory}/state",

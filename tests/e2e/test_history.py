@@ -17,6 +17,8 @@ from test_mirrors import in_vxlan
 from traffic import connections, flowing, packets_in, totals
 
 PAUSE_FRAME = bytes.fromhex("0180c2000001" "00005e005301" "8808" "0001" "ffff") + bytes(42)
+# Only the test ends an interval or a session, however slow the machine.
+UNHURRIED = "report-interval = 500\ninactive-timeout = 500\n"
 
 
 def rows(statement, *options):
@@ -37,6 +39,10 @@ class HistoryCase(SandboxCase):
         self.wait_until_received()
         rocectl("detach", "--all")
         self.attach()
+
+    def wait_until_begun(self):
+        wait_for(lambda: rocectl("cache", "--since", "1h", status=None).returncode == 0,
+                 "there is a history")
 
     def assert_history_is_whole(self):
         records = self.assert_all_recorded()
@@ -64,6 +70,7 @@ class Reading(HistoryCase):
     def test_sessions_and_findings_outlast_the_daemon(self):
         self.assert_refused("cache", "--since", "1h", saying="there is no history in")
         self.assert_refused("sql", "SELECT run FROM port_records", saying="there is no history in")
+        self.box.write_config(UNHURRIED)
         self.attach()
         lossy, late = Connection(vlan=7), Connection(client_qp=40, server_qp=41, psn=500_000)
         self.wire.outgoing(late.write())
@@ -118,7 +125,7 @@ class Reading(HistoryCase):
             self.wire.incoming(*talk.frames)
             talk.frames.clear()
 
-        self.box.write_config(f'iwarp-ports = "{PORT}"\nduplicate-window = 1000000\n')
+        self.box.write_config(f'iwarp-ports = "{PORT}"\nduplicate-window = 1000000\n{UNHURRIED}')
         self.attach("--remote")
         talk, tunnelled = Conversation(crc=True), Connection()
         talk.send(0, tagged(WRITE, bytes(3000)))
@@ -162,7 +169,7 @@ class Reading(HistoryCase):
                      "they arrive")
             return rows("SELECT 1 FROM finding_records WHERE agent = '203.0.113.2'")
 
-        wait_for(lambda: sink_named("history")["state"] == "ok" and self.file.exists(), "it begins")
+        self.wait_until_begun()
         wait_for(send_until_found, "the collision is in the history", longest_pause=1)
         live = query("cache")["sessions"]
         rocectl("shutdown")
@@ -193,16 +200,17 @@ class Reading(HistoryCase):
         self.box.write_config("report-interval = 5\nai-ecn = true\n")
         self.box.start_daemon("--sysfs", sysfs)
         self.attach()
-        for connection in connections(3):
-            for _ in range(12):
-                self.wire.outgoing(connection.write(ce=True))
-                self.wire.incoming(connection.ack())
-        self.report()
-        naks = 0
+        self.wait_until_begun()
+        group, naks, marked = connections(3), 0, 0
 
         def all_found():
-            nonlocal naks
+            nonlocal naks, marked
             found = {(each["kind"], each["subject_type"]) for each in past_findings()}
+            if ("congestion", "host") not in found:
+                for connection in group * 12:
+                    self.wire.outgoing(connection.write(ce=True))
+                    self.wire.incoming(connection.ack())
+                    marked += 1
             if ("pause-storm", "interface") not in found:
                 self.wire.incoming(*[PAUSE_FRAME] * 500)
             if ("packet-loss", "port") not in found:
@@ -215,8 +223,9 @@ class Reading(HistoryCase):
         port = rows("SELECT * FROM port_records")[0]
         self.assert_fields(port, device="mlx5_0", port=1, rx_bytes=None, host=os.uname().nodename)
         self.assertIn(port["sequence_naks_received"], range(7, naks + 1, 7))
-        self.assertEqual(rows("SELECT interface, sum(packets) AS n FROM ecn_records GROUP BY 1"),
-                         [{"interface": NIC, "n": 36}])
+        rocectl("detach", "--all")
+        wait_for(lambda: rows("SELECT interface, sum(packets) AS n FROM ecn_records GROUP BY 1")
+                 == [{"interface": NIC, "n": marked}], "the queue's records have every packet")
 
 
 class Near(float):
@@ -228,7 +237,7 @@ class Near(float):
 
 class Faults(HistoryCase):
     def test_kills_lose_and_double_nothing(self):
-        self.record_to_file("inactive-timeout = 500\n")
+        self.record_to_file(UNHURRIED)
         self.attach()
         group = connections(3000)
         for _ in range(3):
@@ -248,7 +257,7 @@ class Faults(HistoryCase):
     def test_a_full_disk_delays_records_and_no_other_sink(self):
         self.box.state_dir.mkdir()
         run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", self.box.state_dir)
-        self.record_to_file("inactive-timeout = 500\n")
+        self.record_to_file(UNHURRIED)
         self.attach()
         self.wire.exchange(Connection())
         self.report()
@@ -271,7 +280,7 @@ class Faults(HistoryCase):
         self.assert_history_is_whole()
 
     def test_a_later_version_is_left_alone_until_it_is_moved(self):
-        self.record_to_file()
+        self.record_to_file(UNHURRIED)
         self.attach()
         rocectl("shutdown")
         self.edit("PRAGMA user_version = 2")
@@ -290,7 +299,7 @@ class Faults(HistoryCase):
         self.assert_history_is_whole()
 
     def test_files_of_earlier_and_later_releases_are_read_and_continued(self):
-        self.record_to_file()
+        self.record_to_file(UNHURRIED)
         self.attach()
         self.wire.exchange(Connection())
         self.assert_all_recorded()
