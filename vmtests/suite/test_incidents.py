@@ -1,0 +1,47 @@
+"""Three incidents, each pinned on a QP and a process with the README's `attach` and `diagnose`."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+
+import product
+import workloads
+from case import FabricCase
+from fabric import CLIENT, SERVER, netem
+from guest import run, wait_until
+
+
+class Incidents(FabricCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.attach(CLIENT.interface, hook="auto")
+
+    def assert_pinned(self, kind: str, fault: AbstractContextManager[None], pid: int) -> None:
+        """Require one finding, as people read it, to have the process and its QP."""
+        (qp,) = re.findall(rf"lqpn (\d+) .* pid {pid} ", run("rdma", "resource", "show", "qp"))
+
+        def is_named() -> bool:
+            findings = product.rocectl("diagnose").split("\n\n")
+            print("\n\n".join(findings), flush=True)
+            return any(kind in finding and re.search(rf"QP {qp}\b", finding)
+                       and re.search(rf"ib_\w+_bw.{{0,6}}\b{pid}\b", finding)
+                       for finding in findings)
+
+        with fault:
+            wait_until(is_named, f"diagnose shows {kind} for QP {qp} of {pid}", timeout=60)
+
+    def test_a_lossy_path(self) -> None:
+        with workloads.endless_perftest("write", "--size=8192") as (client, _):
+            self.assert_pinned("packet-loss", netem(SERVER, "delay 5ms loss 2%"), client)
+
+    def test_a_slow_receiver(self) -> None:
+        # On one CPU, the server cannot post more receives until a burst of sends is over.
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {0})
+        options = "--tx-depth=16", "--rx-depth=2", "--events"
+        with workloads.endless_perftest("send", *options) as (_, server):
+            self.assert_pinned("receiver-not-ready", netem(SERVER, "slot 10ms"), server)
+
+    def test_a_dead_peer(self) -> None:
+        with workloads.endless_perftest("read", "--events", "--qp-timeout=18") as (client, _):
+            self.assert_pinned("stalled", netem(SERVER, "loss 100%"), client)
