@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 namespace rocetop {
 namespace {
@@ -32,10 +33,16 @@ bool fits(const Entry &entry, const LocalAddress &local, const QpQuery &query) {
            entry.not_before <= query.time + clock_slack && (!entry.gone || *entry.gone >= query.time - clock_slack);
 }
 
+// As std::ranges::equal_range, whose subrange clang 14 cannot compile with libstdc++.
+template <typename Item, typename Key, typename KeyOf>
+std::span<const Item> all_with(const std::vector<Item> &sorted, const Key &key, KeyOf key_of) {
+    return {std::ranges::lower_bound(sorted, key, {}, key_of), std::ranges::upper_bound(sorted, key, {}, key_of)};
+}
+
 } // namespace
 
 const Entry *QpDirectory::same_as(const QueuePair &pair) const {
-    for (const Entry &entry : std::ranges::equal_range(entries_, pair.number, {}, number_of))
+    for (const Entry &entry : all_with(entries_, pair.number, number_of))
         if (const QueuePair &old = entry.pair; !entry.gone && old.device == pair.device && old.port == pair.port &&
                                                agree(old.peer_number, pair.peer_number) &&
                                                (is_nameless(pair) || old.owner->pid == pair.owner->pid))
@@ -104,10 +111,10 @@ const Entry *QpDirectory::find(const Paths &paths, const QpQuery &query) const {
         found = found != nullptr ? found : &entry;
     };
     if (query.number) {
-        std::ranges::for_each(std::ranges::equal_range(entries_, *query.number, {}, number_of), consider);
+        std::ranges::for_each(all_with(entries_, *query.number, number_of), consider);
     } else if (query.peer_number) {
         const auto peer_of = [this](std::uint32_t place) { return entries_[place].pair.peer_number; };
-        for (const std::uint32_t place : std::ranges::equal_range(by_peer_, query.peer_number, {}, peer_of))
+        for (const std::uint32_t place : all_with(by_peer_, query.peer_number, peer_of))
             consider(entries_[place]);
     }
     return ambiguous ? nullptr : found;
