@@ -8,6 +8,18 @@
 
 namespace rocetop {
 
+// A count at the last refresh, and at the two last turns of the memory.
+template <typename Count>
+struct Marks {
+    Count last{}, newer{}, older{};
+
+    void move_on(const Count &now, bool turn) {
+        last = now;
+        if (turn)
+            older = std::exchange(newer, now);
+    }
+};
+
 // Turns successive looks at a feed into rates, histories and findings. All that it takes is kept here, so a viewer
 // costs the daemon no memory.
 class Monitor {
@@ -27,17 +39,6 @@ public:
     std::shared_ptr<const Focus> focus_on(std::uint64_t id);
 
 private:
-    // A count at the last refresh, and at the two last turns of the memory.
-    template <typename Count>
-    struct Marks {
-        Count last{}, newer{}, older{};
-
-        void move_on(const Count &now, bool turn) {
-            last = now;
-            if (turn)
-                older = std::exchange(newer, now);
-        }
-    };
     struct FlowPast {
         static constexpr std::size_t history_length = 64;
 
