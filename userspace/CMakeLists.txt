@@ -63,9 +63,9 @@ add_stage(config
     PRIVATE tomlplusplus::tomlplusplus)
 add_stage(attach
     SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp other_programs.cpp pin_directory.cpp
-            promiscuity.cpp remains.cpp route_netlink.cpp
-    USES rocetop_engine
-    PRIVATE nlohmann_json::nlohmann_json PkgConfig::libmnl)
+            promiscuity.cpp remains.cpp
+    USES rocetop_engine rocetop_host
+    PRIVATE nlohmann_json::nlohmann_json)
 add_stage(doctor
     SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp watching.cpp
     USES rocetop_attach rocetop_host)

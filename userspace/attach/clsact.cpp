@@ -1,11 +1,10 @@
 #include "attach/clsact.hpp"
 
-#include "attach/route_netlink.hpp"
 #include "base/error.hpp"
+#include "host/netlink.hpp"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <libmnl/libmnl.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
 
@@ -52,24 +51,21 @@ __u32 id_of(int program) {
     return info.id;
 }
 
-std::size_t count_messages(std::uint16_t type, std::uint32_t ifindex, __u32 parent) {
+bool has_filters(std::uint32_t ifindex, __u32 parent) {
     tcmsg request{};
     request.tcm_ifindex = static_cast<int>(ifindex);
     request.tcm_parent = parent;
-    std::size_t count = 0;
-    dump_route_netlink(type, std::as_bytes(std::span(&request, 1)), [&](const nlmsghdr &) { count++; });
-    return count;
+    bool found = false;
+    netlink_dump({"tc filters", NETLINK_ROUTE, RTM_GETTFILTER, bytes_of(request)}, [&](Bytes) { found = true; });
+    return found;
 }
 
 // The older `ingress` qdisc has the same handle, and would take an egress filter as one more for ingress.
 bool has_ingress_qdisc(std::uint32_t ifindex) {
-    const tcmsg everything{};
     bool found = false;
-    dump_route_netlink(RTM_GETQDISC, std::as_bytes(std::span(&everything, 1)), [&](const nlmsghdr &message) {
-        const nlattr *kind = find_attribute(message, sizeof(tcmsg), TCA_KIND);
-        found |=
-            static_cast<const tcmsg *>(mnl_nlmsg_get_payload(&message))->tcm_ifindex == static_cast<int>(ifindex) &&
-            kind != nullptr && std::string_view(mnl_attr_get_str(kind)) == "ingress";
+    netlink_dump({"qdiscs", NETLINK_ROUTE, RTM_GETQDISC, bytes_of(tcmsg{})}, [&](Bytes message) {
+        found |= struct_in<tcmsg>(message).value().tcm_ifindex == static_cast<int>(ifindex) &&
+                 Attributes(message, sizeof(tcmsg)).text(TCA_KIND) == "ingress";
     });
     return found;
 }
@@ -88,7 +84,7 @@ bool add_clsact_qdisc(std::uint32_t ifindex) {
 
 void remove_clsact_qdisc(std::uint32_t ifindex) {
     for (const __u32 side : {TC_H_MIN_INGRESS, TC_H_MIN_EGRESS})
-        if (count_messages(RTM_GETTFILTER, ifindex, TC_H_MAKE(TC_H_CLSACT, side)) != 0)
+        if (has_filters(ifindex, TC_H_MAKE(TC_H_CLSACT, side)))
             return;
     bpf_tc_hook hook = hook_of(ifindex, BPF_TC_INGRESS | BPF_TC_EGRESS);
     bpf_tc_hook_destroy(&hook);

@@ -1,10 +1,9 @@
 #include "attach/interface.hpp"
 
-#include "attach/route_netlink.hpp"
 #include "base/error.hpp"
+#include "host/netlink.hpp"
 
 #include <fmt/core.h>
-#include <libmnl/libmnl.h>
 #include <linux/ethtool.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
@@ -21,27 +20,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string text_of(const nlattr *attribute) {
-    return attribute != nullptr ? mnl_attr_get_str(attribute) : "";
-}
-
 std::vector<Interface> dump_interfaces() {
     std::vector<Interface> interfaces;
     std::set<std::uint32_t> under_vlans;
-    const ifinfomsg everything{};
-    dump_route_netlink(RTM_GETLINK, std::as_bytes(std::span(&everything, 1)), [&](const nlmsghdr &message) {
-        const auto &link = *static_cast<const ifinfomsg *>(mnl_nlmsg_get_payload(&message));
-        const auto attribute = [&](std::uint16_t type) { return find_attribute(message, sizeof(link), type); };
-        const std::string kind = text_of(find_attribute(attribute(IFLA_LINKINFO), IFLA_INFO_KIND));
-        if (kind == "vlan" && attribute(IFLA_LINK) != nullptr)
-            under_vlans.insert(mnl_attr_get_u32(attribute(IFLA_LINK)));
-        interfaces.push_back({.name = text_of(attribute(IFLA_IFNAME)),
+    netlink_dump({"interfaces", NETLINK_ROUTE, RTM_GETLINK, bytes_of(ifinfomsg{})}, [&](Bytes message) {
+        const ifinfomsg link = struct_in<ifinfomsg>(message).value();
+        const Attributes attributes(message, sizeof(link));
+        const std::string_view kind = Attributes(attributes.bytes(IFLA_LINKINFO)).text(IFLA_INFO_KIND);
+        if (const auto lower = attributes.get<std::uint32_t>(IFLA_LINK); lower && kind == "vlan")
+            under_vlans.insert(*lower);
+        interfaces.push_back({.name = std::string(attributes.text(IFLA_IFNAME)),
                               .index = static_cast<std::uint32_t>(link.ifi_index),
-                              .mtu = attribute(IFLA_MTU) != nullptr ? mnl_attr_get_u32(attribute(IFLA_MTU)) : 0,
+                              .mtu = attributes.get<std::uint32_t>(IFLA_MTU).value_or(0),
                               .is_ethernet = link.ifi_type == ARPHRD_ETHER || link.ifi_type == ARPHRD_LOOPBACK,
                               .is_up = (link.ifi_flags & IFF_RUNNING) != 0,
                               .is_veth = kind == "veth",
-                              .has_upper = attribute(IFLA_MASTER) != nullptr});
+                              .has_upper = !attributes.bytes(IFLA_MASTER).empty()});
     });
     for (Interface &interface : interfaces)
         interface.has_upper |= under_vlans.contains(interface.index);

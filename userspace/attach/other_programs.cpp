@@ -1,12 +1,11 @@
 #include "attach/other_programs.hpp"
 
 #include "attach/hooks.hpp"
-#include "attach/route_netlink.hpp"
+#include "host/netlink.hpp"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
-#include <libmnl/libmnl.h>
 #include <linux/pkt_cls.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
@@ -57,15 +56,15 @@ void add_tc_filters(ProgramList &list, int ifindex, bool egress) {
     tcmsg request{};
     request.tcm_ifindex = ifindex;
     request.tcm_parent = TC_H_MAKE(TC_H_CLSACT, egress ? TC_H_MIN_EGRESS : TC_H_MIN_INGRESS);
-    dump_route_netlink(RTM_GETTFILTER, std::as_bytes(std::span(&request, 1)), [&](const nlmsghdr &message) {
-        const nlattr *kind = find_attribute(message, sizeof(tcmsg), TCA_KIND);
-        if (kind == nullptr)
+    netlink_dump({"tc filters", NETLINK_ROUTE, RTM_GETTFILTER, bytes_of(request)}, [&](Bytes message) {
+        const Attributes attributes(message, sizeof(tcmsg));
+        const std::string_view name = attributes.text(TCA_KIND);
+        if (name.empty())
             return;
-        const std::string_view name = mnl_attr_get_str(kind);
-        const nlattr *id = find_attribute(find_attribute(message, sizeof(tcmsg), TCA_OPTIONS), TCA_BPF_ID);
-        if (name == "bpf" && id != nullptr)
-            add_unless_ours(list, hook, mnl_attr_get_u32(id));
-        else if ((name == "bpf") == (static_cast<const tcmsg *>(mnl_nlmsg_get_payload(&message))->tcm_handle != 0))
+        const auto id = Attributes(attributes.bytes(TCA_OPTIONS)).get<std::uint32_t>(TCA_BPF_ID);
+        if (name == "bpf" && id)
+            add_unless_ours(list, hook, *id);
+        else if ((name == "bpf") == (struct_in<tcmsg>(message).value().tcm_handle != 0))
             list.push_back(fmt::format("{}: a {} filter", hook, name));
     });
 }

@@ -65,7 +65,7 @@ std::uint32_t RedParameters::ceiling() const {
 std::vector<Qdisc> list_qdiscs() {
     std::vector<Qdisc> qdiscs;
     std::set<QdiscAddress> parents;
-    netlink_dump({"qdiscs", NETLINK_ROUTE, RTM_GETQDISC, sizeof(tcmsg)}, [&](Bytes message) {
+    netlink_dump({"qdiscs", NETLINK_ROUTE, RTM_GETQDISC, bytes_of(tcmsg{})}, [&](Bytes message) {
         const tcmsg header = struct_in<tcmsg>(message).value_or(tcmsg{});
         const auto ifindex = static_cast<std::uint32_t>(header.tcm_ifindex);
         const Attributes attributes(message, sizeof(header));

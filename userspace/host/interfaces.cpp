@@ -12,8 +12,9 @@ namespace rocetop {
 Netdevs read_netdevs() {
     Netdevs interfaces;
     // With any mask, the kernel sizes its datagrams for the largest interface.
+    const ifinfomsg everything{};
     const DumpRequest links = {
-        "interfaces", NETLINK_ROUTE, RTM_GETLINK, sizeof(ifinfomsg), {{IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS}}};
+        "interfaces", NETLINK_ROUTE, RTM_GETLINK, bytes_of(everything), {{IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS}}};
     netlink_dump(links, [&](Bytes message) {
         const auto header = struct_in<ifinfomsg>(message).value_or(ifinfomsg{});
         const Attributes attributes(message, sizeof(header));
@@ -23,7 +24,7 @@ Netdevs read_netdevs() {
         interface.has_carrier = (header.ifi_flags & IFF_LOWER_UP) != 0;
         interface.carrier_losses = attributes.get<std::uint32_t>(IFLA_CARRIER_DOWN_COUNT).value_or(0);
     });
-    netlink_dump({"addresses", NETLINK_ROUTE, RTM_GETADDR, sizeof(ifaddrmsg)}, [&](Bytes message) {
+    netlink_dump({"addresses", NETLINK_ROUTE, RTM_GETADDR, bytes_of(ifaddrmsg{})}, [&](Bytes message) {
         const auto header = struct_in<ifaddrmsg>(message).value_or(ifaddrmsg{});
         const Attributes attributes(message, sizeof(header));
         // On a point-to-point link IFA_ADDRESS is the peer's.

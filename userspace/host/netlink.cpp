@@ -60,7 +60,8 @@ void netlink_dump(const DumpRequest &request, const std::function<void(Bytes)> &
     nlmsghdr *question = mnl_nlmsg_put_header(buffer.data());
     question->nlmsg_type = static_cast<std::uint16_t>(request.type);
     question->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
-    mnl_nlmsg_put_extra_header(question, request.header_size);
+    std::ranges::copy(request.header,
+                      static_cast<std::byte *>(mnl_nlmsg_put_extra_header(question, request.header.size())));
     for (const auto &[type, value] : request.attributes)
         mnl_attr_put_u32(question, static_cast<std::uint16_t>(type), value);
     check(mnl_socket_sendto(socket.get(), question, question->nlmsg_len), what);

@@ -23,6 +23,11 @@ std::optional<Struct> struct_in(Bytes bytes) {
     return value;
 }
 
+template <typename Struct>
+Bytes bytes_of(const Struct &value) {
+    return std::as_bytes(std::span(&value, 1));
+}
+
 // The attributes of a message, or of a nest. It points into the message.
 class Attributes {
 public:
@@ -47,7 +52,7 @@ struct DumpRequest {
     std::string_view what; // for errors: "queue pairs"
     int bus = 0;
     int type = 0;
-    std::size_t header_size = 0; // of the family's own header, which is sent as zeros
+    Bytes header = {}; // the family's own, if it has one
     std::vector<std::pair<int, std::uint32_t>> attributes = {};
 };
 
