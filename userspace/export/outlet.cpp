@@ -54,6 +54,7 @@ void Outlet::feed_host_records(Sink &sink) {
         sink.write_host(oldest);
         lock.lock();
         host_records_.pop_front();
+        spool_.set_others_waiting(host_records_.size());
         changed_.notify_all();
     }
 }
@@ -63,7 +64,8 @@ void Outlet::put(const HostRecord &record) {
     if (host_records_.size() < host_capacity)
         host_records_.push_back(record);
     else
-        host_dropped_++;
+        spool_.drop_other();
+    spool_.set_others_waiting(host_records_.size());
 }
 
 std::uint64_t Outlet::drain() {
@@ -88,7 +90,7 @@ SinkStatus Outlet::status() const {
             .target = plan_.target,
             .written = progress.written,
             .pending = progress.pending,
-            .dropped = progress.dropped + host_dropped_,
+            .dropped = progress.dropped + progress.others_dropped,
             .stalled = progress.is_full,
             .failure = failure_};
 }

@@ -41,7 +41,6 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<HostRecord> host_records_;
-    std::uint64_t host_dropped_ = 0;
     std::string failure_;
 
     std::jthread thread_; // last, so that it stops first

@@ -21,6 +21,7 @@ Spool::Spool(const std::filesystem::path &file, std::uint64_t published)
         header().settled = published;
         header().in_use = true;
     }
+    header().others_dropped += std::exchange(header().others_waiting, 0);
 }
 
 std::byte *Spool::start_of(std::uint64_t sequence) const {
@@ -103,9 +104,20 @@ void Spool::set_failing(bool failing) {
     changed_.notify_all();
 }
 
+void Spool::set_others_waiting(std::uint64_t count) {
+    const std::lock_guard lock(mutex_);
+    header().others_waiting = count;
+}
+
+void Spool::drop_other() {
+    const std::lock_guard lock(mutex_);
+    header().others_dropped++;
+}
+
 Spool::Progress Spool::progress() const {
     const std::lock_guard lock(mutex_);
-    return {header().written, published_ - header().settled, header().dropped, !has_room(published_ + 1)};
+    return {header().written, published_ - header().settled, header().dropped, header().others_dropped,
+            !has_room(published_ + 1)};
 }
 
 } // namespace rocetop

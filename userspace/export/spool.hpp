@@ -24,6 +24,7 @@ public:
         std::uint64_t written = 0;
         std::uint64_t pending = 0;
         std::uint64_t dropped = 0;
+        std::uint64_t others_dropped = 0;
         bool is_full = false;
     };
 
@@ -44,6 +45,11 @@ public:
     void skip_through(std::uint64_t sequence);
     void set_failing(bool failing);
 
+    // Records that are not about one session wait elsewhere, in memory. Only their numbers are kept here, so that the
+    // successor counts as dropped those that a kill took.
+    void set_others_waiting(std::uint64_t count);
+    void drop_other();
+
     Progress progress() const;
 
 private:
@@ -51,6 +57,8 @@ private:
         std::uint64_t settled; // every record up to this one is written or dropped
         std::uint64_t written;
         std::uint64_t dropped;
+        std::uint64_t others_waiting;
+        std::uint64_t others_dropped;
         bool in_use;
         // Where each record's packed bytes end, by sequence number, counted as if the ring had no end.
         std::array<std::uint64_t, most_records + 1> ends;

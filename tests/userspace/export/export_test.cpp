@@ -1,4 +1,5 @@
 #include "base/files.hpp"
+#include "export/outlet.hpp"
 #include "export/report_file.hpp"
 #include "export/spool.hpp"
 #include "model/counters.hpp"
@@ -53,7 +54,18 @@ TEST_F(Export, ASuccessorGetsWhatWasPostedAndNotSettled) {
     EXPECT_THAT(waiting(spool), testing::ElementsAre(2, 3));
     spool.skip_through(2);
     EXPECT_THAT(waiting(spool), testing::ElementsAre(3));
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(2, 1, 0, false));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(2, 1, 0, 0, false));
+}
+
+TEST_F(Export, ASuccessorCountsTheHostRecordsThatAKillTook) {
+    {
+        Outlet killed(spool_file(), 7, 0);
+        for (std::size_t i = 0; i < Outlet::host_capacity + 3; i++)
+            killed.put(QpFailure{});
+        EXPECT_EQ(killed.status().dropped, 3U);
+    }
+    for (int restart = 0; restart < 2; restart++)
+        EXPECT_EQ(Outlet(spool_file(), 7, 0).status().dropped, Outlet::host_capacity + 3);
 }
 
 TEST_F(Export, AFailingSinkLosesTheOldestAndTheyAreCounted) {
@@ -62,10 +74,10 @@ TEST_F(Export, AFailingSinkLosesTheOldestAndTheyAreCounted) {
     put(spool, 1, Spool::most_records + 10);
     spool.publish(Spool::most_records + 10);
     EXPECT_EQ(waiting(spool).front(), 11U);
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(0, Spool::most_records, 10, true));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(0, Spool::most_records, 10, 0, true));
 
     spool.settle(0, 4); // it had taken these before they were overwritten
-    EXPECT_THAT(spool.progress(), testing::FieldsAre(4, Spool::most_records, 6, true));
+    EXPECT_THAT(spool.progress(), testing::FieldsAre(4, Spool::most_records, 6, 0, true));
 }
 
 // Records that pack badly fill the ring long before there are most_records of them, and go round it.
