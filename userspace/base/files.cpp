@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <tuple>
 
 namespace rocetop {
 
@@ -47,6 +48,9 @@ PendingFile::PendingFile(const std::filesystem::path &path, std::string_view con
     struct stat before {};
     const mode_t mode = ::stat(path_.c_str(), &before) == 0 ? before.st_mode & ALLPERMS : 0644;
     const Fd file(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
+    // A writer who may not keep the group gets a file with their own.
+    if (file && before.st_nlink != 0)
+        std::ignore = ::fchown(file.get(), static_cast<uid_t>(-1), before.st_gid);
     ssize_t written = 0;
     while (file && !contents.empty() && (written = ::write(file.get(), contents.data(), contents.size())) > 0)
         contents.remove_prefix(written);
