@@ -109,10 +109,11 @@ void Examiner::examine(const PauseCount &pauses, double seconds) {
     constexpr Wording seen = {"{frames:pause frame} arrived, {frames_per_s} a second.",
                               "Follow the switches' pause counters hop by hop to the port that starts them, and "
                               "check that ECN marks well before PFC pauses."};
+    const Subject subject{.type = Subject::Type::interface, .interface = pauses.interface, .priority = pauses.priority};
     findings_.push_back({FindingKind::pause_storm,
                          Severity::critical,
                          rate,
-                         {.type = Subject::Type::interface, .interface = pauses.interface, .priority = pauses.priority},
+                         subject,
                          pauses.sent ? sent : seen,
                          {{"frames", number(pauses.frames)},
                           {"frames_per_s", rate},
@@ -121,13 +122,14 @@ void Examiner::examine(const PauseCount &pauses, double seconds) {
 }
 
 void Examiner::examine(const Refusal &refusal) {
+    const Subject subject{.type = Subject::Type::host_pair,
+                          .sender = Endpoint{refusal.client, {}},
+                          .receiver = Endpoint{refusal.server, {}},
+                          .vlan = refusal.vlan};
     findings_.push_back({FindingKind::connection_refused,
                          Severity::warning,
                          static_cast<double>(refusal.count),
-                         {.type = Subject::Type::host_pair,
-                          .sender = Endpoint{refusal.client, {}},
-                          .receiver = Endpoint{refusal.server, {}},
-                          .vlan = refusal.vlan},
+                         subject,
                          refusal.by_mpa ? mpa_reject_wording : wording_of_refusal(refusal.reason),
                          {{"requests", number(refusal.count)},
                           {"service_port", number(refusal.service_port)},

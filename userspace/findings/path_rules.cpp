@@ -77,10 +77,12 @@ std::optional<Finding> PathExaminer::judge(const Ports &ports, std::uint32_t por
         evidence, "They all go to one host. If this is that host's own port, there is no other path. If it is an "
                   "uplink, ECMP has hashed them together: give one another UDP source port, by a new flow label."};
     const bool has_choice = lightest || receivers.size() > 1;
+    const Subject subject{
+        .type = Subject::Type::switch_port, .agent = all.front().view->hop->agent, .switch_port = port};
     return Finding{FindingKind::path_imbalance,
                    has_choice ? Severity::warning : Severity::notice,
                    static_cast<double>(bytes),
-                   {.type = Subject::Type::switch_port, .agent = all.front().view->hop->agent, .switch_port = port},
+                   subject,
                    has_choice ? collision : perhaps_last_hop,
                    {{"flows", number(large.size())},
                     {"largest", text(*names)},
