@@ -12,7 +12,8 @@ REPORT = Path("/run/datapath_tests.json")
 
 class Datapath(unittest.TestCase):
     def test_kernel_cases(self) -> None:
-        run(BUILD_DIR / "tests/datapath_tests", "--gtest_filter=*Xdp*:*Tc*", "--gtest_brief=1",
+        # Test runs on these kernels cannot split a small frame between buffers, so the host's kernel has that case.
+        run(BUILD_DIR / "tests/datapath_tests", "--gtest_filter=*Xdp*:*Tc*-*MayEndWithinAnyHeader*", "--gtest_brief=1",
             f"--gtest_output=json:{REPORT}", timeout=600)
 
         # GoogleTest also succeeds when the filter matches nothing, or every case skips.
