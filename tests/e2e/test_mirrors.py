@@ -177,7 +177,7 @@ class Live(SandboxCase):
     def test_rocetop_takes_a_mirror_with_no_daemon(self):
         terminal = Terminal(self, [ROCETOP, "-i", self.prefix + NIC, "--mirror", "-t", "-d", 0.1,
                                    "--duplicate-window", 1_000_000], size=(140, 24))
-        terminal.wait_for("Waiting for RoCE packets", "rocectl doctor")
+        terminal.wait_for("Waiting for RDMA packets", "rocectl doctor")
         self.assertTrue(is_promiscuous())
         connection = Connection()
         for _ in range(321):

@@ -203,7 +203,7 @@ class Live(SandboxCase):
         self.box.start_daemon()
         terminal.wait_for("Waiting for an interface")
         self.attach()
-        terminal.wait_for(f"Waiting for RoCE packets on {NIC} (xdp")
+        terminal.wait_for(f"Waiting for RDMA packets on {NIC} (xdp")
         connection = Connection()
         self.wire.exchange(connection, writes=5, size=1000)
         terminal.wait_for("192.0.2.1", " 5.0k ")
@@ -233,7 +233,7 @@ class Live(SandboxCase):
     def test_pause_holds_the_figures_until_a_step(self):
         self.attach()
         terminal = Terminal(self, [ROCETOP, "--delay", "0.1"])
-        terminal.wait_for("Waiting for RoCE packets")
+        terminal.wait_for("Waiting for RDMA packets")
         terminal.press("Space")
         terminal.wait_for("PAUSED")
         self.wire.exchange(Connection())
@@ -247,7 +247,7 @@ class Live(SandboxCase):
             return "xdp" in json.loads(run("ip", "-json", "link", "show", NIC).stdout)[0]
 
         terminal = Terminal(self, [ROCETOP, "--interface", NIC, "--delay", "0.2", "--totals"])
-        terminal.wait_for(f"Waiting for RoCE packets on {NIC}")
+        terminal.wait_for(f"Waiting for RDMA packets on {NIC}")
         self.assertTrue(has_program())
         self.wire.exchange(Connection(), writes=5, size=1000)
         terminal.wait_for("192.0.2.1", " 5.0k ")

@@ -34,7 +34,7 @@ void explain_emptiness(const Context &context, const Statistics &statistics) {
     else if (context.capture)
         tell("the capture has no RDMA packets");
     else
-        tell("no RoCE packets have been seen; a hardware NIC hides its own from XDP, tc and libpcap, and rocectl "
+        tell("no RDMA packets have been seen; a hardware NIC hides its own from XDP, tc and libpcap, and rocectl "
              "doctor says what to do");
 }
 

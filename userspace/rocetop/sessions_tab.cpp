@@ -17,7 +17,7 @@ std::pair<std::string, std::string> why_no_sessions(const Snapshot &snapshot) {
                              : std::pair("No RDMA sessions so far in the capture", "Press + to play it faster.");
     if (around.hooks.empty())
         return {"Waiting for an interface", "roced is attached to none. Run: sudo rocectl attach IFACE"};
-    const std::string headline = fmt::format("Waiting for RoCE packets on {}", fmt::join(around.hooks, ", "));
+    const std::string headline = fmt::format("Waiting for RDMA packets on {}", fmt::join(around.hooks, ", "));
     if (snapshot.statistics().received_packets != 0)
         return {headline,
                 "Some have come, but no session is active now. rocectl statistics shows what became of them."};
