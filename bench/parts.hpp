@@ -12,6 +12,9 @@ struct Setup {
 
 constexpr double mebibyte = 1 << 20;
 
+// A run's cost is the median of this many batches, each next to one of every other contender.
+constexpr int batches_per_run = 3;
+
 // What "flat" and "about tenfold" are taken to mean. Time has more room, since a larger table misses caches more.
 constexpr Target flat = {1.1};
 constexpr Target tenfold_memory = {11};

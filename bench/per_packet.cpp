@@ -9,9 +9,6 @@
 namespace rocetop::bench {
 namespace {
 
-// A run's cost is the median of this many batches, each next to one of every other contender.
-constexpr int batches_per_run = 3;
-
 // What tc and IPv6 may cost beyond XDP with IPv4.
 constexpr double allowed_surcharge = 0.25;
 constexpr double aimed_surcharge = 0.1;

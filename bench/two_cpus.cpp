@@ -13,7 +13,6 @@ namespace rocetop::bench {
 namespace {
 
 constexpr std::uint32_t sessions_per_cpu = 1024;
-constexpr int batches_per_run = 3;
 
 std::array<int, 2> choose_cpus() {
     cpu_set_t allowed;

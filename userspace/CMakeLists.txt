@@ -35,9 +35,20 @@ add_stage(model
     SOURCES books.cpp describe.cpp flow_history.cpp histogram.cpp iwarp.cpp session_walk.cpp tracker.cpp
             tracker_guests.cpp tracker_views.cpp
     USES rocetop_engine rocetop_host)
+add_stage(config
+    SOURCES accounting_settings.cpp clickhouse_settings.cpp config_change.cpp config_edit.cpp config_file.cpp
+            ecn_settings.cpp fleet_settings.cpp protocol_settings.cpp settings.cpp sflow_settings.cpp
+            storage_settings.cpp toml_document.cpp
+    USES rocetop_model nlohmann_json::nlohmann_json
+    PRIVATE tomlplusplus::tomlplusplus)
+add_stage(attach
+    SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp other_programs.cpp pin_directory.cpp
+            promiscuity.cpp remains.cpp
+    USES rocetop_engine rocetop_host
+    PRIVATE nlohmann_json::nlohmann_json)
 add_stage(intake
     SOURCES intake.cpp pcap_source.cpp sniffer.cpp tap.cpp
-    USES rocetop_config rocetop_input rocetop_model
+    USES rocetop_attach rocetop_config rocetop_input
     PRIVATE PkgConfig::libibverbs PkgConfig::libpcap)
 add_stage(sflow
     SOURCES arbiter.cpp datagram.cpp estimator.cpp listener.cpp sample_table.cpp sequences.cpp
@@ -55,17 +66,6 @@ add_stage(source
 
 add_stage(decode SOURCES decoder.cpp field.cpp iwarp_fields.cpp infiniband_fields.cpp USES rocetop_source)
 
-add_stage(config
-    SOURCES accounting_settings.cpp clickhouse_settings.cpp config_change.cpp config_edit.cpp config_file.cpp
-            ecn_settings.cpp fleet_settings.cpp protocol_settings.cpp settings.cpp sflow_settings.cpp
-            storage_settings.cpp toml_document.cpp
-    USES rocetop_model nlohmann_json::nlohmann_json
-    PRIVATE tomlplusplus::tomlplusplus)
-add_stage(attach
-    SOURCES attachment.cpp attachments.cpp clsact.cpp hooks.cpp interface.cpp other_programs.cpp pin_directory.cpp
-            promiscuity.cpp remains.cpp
-    USES rocetop_engine rocetop_host
-    PRIVATE nlohmann_json::nlohmann_json)
 add_stage(doctor
     SOURCES host_checks.cpp interface_checks.cpp port_checks.cpp watching.cpp
     USES rocetop_attach rocetop_host)

@@ -79,7 +79,7 @@ class Command(Case):
 
     def test_endless_queries(self):
         row = "printf('%.*c', 100000, 'x') || i"
-        for statement in (f"SELECT {row} FROM n", f"SELECT count(*), max(a || b) FROM (SELECT "
+        for statement in (f"SELECT {row} FROM n", "SELECT count(*), max(a || b) FROM (SELECT "
                           "zeroblob(900000000) AS a, randomblob(900000000) AS b)"):
             with self.subTest(statement):
                 self.assert_stopped("--read", CAPTURE, "sql", ENDLESS + statement,

@@ -49,7 +49,7 @@ LedgerEntry Ledger::of(Slot slot, const flow &record) const {
     const Stored &entry = stored(slot, record);
     if (entry.tag == 0)
         return {};
-    CounterWords words = std::bit_cast<CounterWords>(snapshot(record.counters));
+    auto words = std::bit_cast<CounterWords>(snapshot(record.counters));
     std::ranges::copy(entry.fast, words.begin());
     for (std::size_t i = 0; i < entry.slow.size(); i++)
         words[fast_counters + i] -= static_cast<std::uint32_t>(words[fast_counters + i]) - entry.slow[i];

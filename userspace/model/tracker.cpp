@@ -170,6 +170,7 @@ void Tracker::end_unadmitted() {
               ReportReason::cleared);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): guests have no guests
 void Tracker::pair_new_flows(WallTime until, const PeerQpOf &peer_qp_of) {
     const Viewpoint view = viewpoint();
     const Nanos from = std::exchange(offered_until_, until.time_since_epoch() - view.wall_offset);

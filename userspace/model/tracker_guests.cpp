@@ -27,7 +27,7 @@ void Tracker::relay(Record record) {
     journal_.post(ledger_, posting);
 }
 
-void Tracker::add_guests(Overview &overview) {
+void Tracker::add_guests(Overview &overview) { // NOLINT(misc-no-recursion): guests have no guests
     Statistics &total = overview.statistics;
     for (Tracker *guest : guests_) {
         if (guest->hooks_.holds_agent_views)

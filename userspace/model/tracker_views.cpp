@@ -138,7 +138,7 @@ Totals Tracker::totals_now(std::uint64_t &active) {
     return totals;
 }
 
-Overview Tracker::overview() {
+Overview Tracker::overview() { // NOLINT(misc-no-recursion): guests have no guests
     const Viewpoint view = viewpoint();
     const Baseline &baseline = journal_.baseline();
     Statistics statistics;
@@ -163,7 +163,7 @@ Overview Tracker::overview() {
     return result;
 }
 
-void Tracker::reset_statistics() {
+void Tracker::reset_statistics() { // NOLINT(misc-no-recursion): guests have no guests
     const Viewpoint view = viewpoint();
     std::uint64_t active = 0;
     journal_.set_baseline({view.wall(view.moment.now), totals_now(active), table_.read_not_counted()});

@@ -83,7 +83,7 @@ void Feeds::screen(std::span<const FilterRule> rules, std::span<const EncryptedP
 }
 
 // The old socket goes first, since the two may overlap, as one address does with all.
-void Feeds::listen(const std::optional<SocketAddress> &address) {
+void Feeds::listen(const std::optional<SocketAddress> &address) { // NOLINT(misc-no-recursion): once, to go back
     if (address == address_)
         return;
     pump();

@@ -12,7 +12,7 @@
 namespace rocetop {
 namespace {
 
-constexpr int gap = 2;
+constexpr int column_gap = 2;
 
 std::string in_brief(const Value &value, Kind kind) {
     if (const auto *whole = std::get_if<std::uint64_t>(&value); whole != nullptr && kind == Kind::amount)
@@ -100,7 +100,7 @@ private:
             if (widest > room && !widths.empty())
                 break;
             widths.push_back(widest);
-            room -= widest + gap;
+            room -= widest + column_gap;
         }
 
         Canvas canvas(width);
@@ -111,7 +111,8 @@ private:
             for (std::size_t column = 0; column < widths.size(); column++) {
                 const std::string &cell = lines[line][column];
                 const auto align = brief_[column].info.kind == Kind::label ? &Pen::left : &Pen::right;
-                (pen.*align)(cell, widths[column], line == 0 ? blank : style_of_cell(cell)).repeat(U' ', gap, blank);
+                (pen.*align)(cell, widths[column], line == 0 ? blank : style_of_cell(cell))
+                    .repeat(U' ', column_gap, blank);
             }
             pen.fill(U' ', blank);
             if (line != 0 && selected == first + line - 1)

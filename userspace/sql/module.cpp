@@ -161,7 +161,7 @@ sqlite3_module make_module() {
         return cursor_of(cursor).position >= cursor_of(cursor).end;
     };
     module.xRowid = [](sqlite3_vtab_cursor *cursor, sqlite3_int64 *rowid) {
-        *rowid = static_cast<sqlite3_int64>(cursor_of(cursor).row() + 1);
+        *rowid = static_cast<sqlite3_int64>(cursor_of(cursor).row()) + 1;
         return SQLITE_OK;
     };
     return module;

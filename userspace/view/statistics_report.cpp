@@ -92,17 +92,17 @@ const Columns<Statistics> &statistics_columns() {
 }
 
 const Columns<PauseCount> &pause_columns() {
-    using P = const PauseCount &;
+    using Pauses = const PauseCount &;
     static const Columns<PauseCount> columns = {
-        {{"interface", "Interface", Kind::label}, [](P p) { return text(p.interface.text()); }},
+        {{"interface", "Interface", Kind::label}, [](Pauses p) { return text(p.interface.text()); }},
         {{"direction", "Direction", Kind::label},
-         [](P p) {
+         [](Pauses p) {
              return text(p.sent ? "out" : p.interface.text().empty() ? "" : "in");
          }},
-        {{"type", "Pause", Kind::label}, [](P p) { return text(p.priority ? "pfc" : "802.3x"); }},
-        {{"priority", "Priority", Kind::id}, [](P p) { return number(p.priority); }},
-        {{"frames", "Frames"}, [](P p) { return number(p.frames); }},
-        {{"quanta", "Quanta"}, [](P p) { return number(p.quanta); }},
+        {{"type", "Pause", Kind::label}, [](Pauses p) { return text(p.priority ? "pfc" : "802.3x"); }},
+        {{"priority", "Priority", Kind::id}, [](Pauses p) { return number(p.priority); }},
+        {{"frames", "Frames"}, [](Pauses p) { return number(p.frames); }},
+        {{"quanta", "Quanta"}, [](Pauses p) { return number(p.quanta); }},
     };
     return columns;
 }

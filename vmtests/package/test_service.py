@@ -32,7 +32,8 @@ class Service(FabricCase):
         children = Path(f"/proc/{self.machine.pid}/task/{self.machine.pid}/children")
         wait_until(children.read_text, "systemd is started")
         self.init = int(children.read_text())
-        wait_until(Path(f"/proc/{self.init}/root/run/systemd/private").exists, "systemd listens", 120)
+        socket = Path(f"/proc/{self.init}/root/run/systemd/private")
+        wait_until(socket.exists, "systemd listens", 120)
         self.inside("systemctl", "start", "basic.target")
 
     def inside(self, *command: Argument) -> str:

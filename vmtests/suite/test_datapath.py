@@ -12,8 +12,10 @@ REPORT = Path("/run/datapath_tests.json")
 
 class Datapath(unittest.TestCase):
     def test_kernel_cases(self) -> None:
-        # Test runs on these kernels cannot split a small frame between buffers, so the host's kernel has that case.
-        run(BUILD_DIR / "tests/datapath_tests", "--gtest_filter=*Xdp*:*Tc*-*MayEndWithinAnyHeader*", "--gtest_brief=1",
+        # Test runs on these kernels cannot split a small frame between buffers, so that case is
+        # left to the host's kernel.
+        cases = "*Xdp*:*Tc*-*MayEndWithinAnyHeader*"
+        run(BUILD_DIR / "tests/datapath_tests", f"--gtest_filter={cases}", "--gtest_brief=1",
             f"--gtest_output=json:{REPORT}", timeout=600)
 
         # GoogleTest also succeeds when the filter matches nothing, or every case skips.
