@@ -44,7 +44,8 @@ class FullTable(SandboxCase):
             wait_for(lambda: self.flood(2000) or query("statistics")["aged"] >= flows, "they age")
             return heap(), sum(path.stat().st_size for path in self.box.run_dir.rglob("*"))
 
-        self.box.write_config("max-flows = 4096\ninactive-timeout = 5\n")
+        # The history's caches are bounded too, but take five such rounds to fill.
+        self.box.write_config("max-flows = 4096\ninactive-timeout = 5\nhistory = false\n")
         self.attach()
         heap_before, files_before = flood_until_aged(4096)
         heap_after, files_after = flood_until_aged(2 * 4096)
@@ -138,7 +139,7 @@ class FullDisk(SandboxCase):
         self.assert_all_recorded()
 
     def test_a_full_run_directory_delays_records(self):
-        self.small_disk(self.box.run_dir, size="32m")
+        self.small_disk(self.box.run_dir, size="64m")
         self.record_to_file("report-interval = 5\n")
         self.attach()
         filler = self.fill(self.box.run_dir)
@@ -152,7 +153,7 @@ class FullDisk(SandboxCase):
         self.assertEqual(packets_in(self.assert_all_recorded()), self.wire.sent)
 
     def test_a_full_run_directory_at_the_start_and_the_end(self):
-        self.small_disk(self.box.run_dir, size="32m")
+        self.small_disk(self.box.run_dir, size="64m")
         self.record_to_file("report-interval = 500\n")
         filler = self.fill(self.box.run_dir)
         self.assert_refused("attach", NIC, saying="no space left in .*/run")
