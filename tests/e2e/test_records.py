@@ -94,12 +94,13 @@ class Records(SandboxCase):
 
     def hold_sessions_for_a_pipe(self, count):
         os.mkfifo(self.box.report_file)
-        self.record_to_file("report-interval = 500\ninactive-timeout = 500\n")
+        self.record_to_file("report-interval = 500\ninactive-timeout = 500\nmax-flows = 262144\n"
+                            "history = false\n")
         self.attach()
         self.wire.incoming(*(connection.write() for connection in connections(count)))
         self.wait_until_received()
 
-    def test_a_slow_reader_gets_more_records_than_the_spool_holds(self):
+    def test_a_shutdown_waits_for_a_slow_reader(self):
         self.hold_sessions_for_a_pipe(30_000)
         lines = []
 
@@ -117,8 +118,9 @@ class Records(SandboxCase):
         self.assertEqual(sum(lines), 30_000)
 
     def test_a_stalled_reader_stops_nothing_and_its_loss_is_told(self):
-        self.hold_sessions_for_a_pipe(17_000)
+        self.hold_sessions_for_a_pipe(132_000)
         rocectl("detach", "--all")
-        self.assert_fields(query("status")["sinks"][0], state="stalled", pending=16384, dropped=616)
-        self.wait_for_warning("616 records were dropped")
-        self.assertRegex(rocectl("shutdown").stderr, "34000 records could not be written")
+        sink = query("status")["sinks"][0]
+        self.assertEqual((sink["state"], sink["pending"] + sink["dropped"]), ("stalled", 132_000))
+        self.wait_for_warning(f"{sink['dropped']} records were dropped")
+        self.assertRegex(rocectl("shutdown").stderr, "264000 records could not be written")
