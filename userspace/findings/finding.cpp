@@ -15,14 +15,23 @@ std::string text_of(const Endpoint &end) {
     return end.qp ? fmt::format("{} QP {}", end.ip.text(), *end.qp) : end.ip.text();
 }
 
+std::string text_of_owner(std::string_view name, std::uint32_t pid) {
+    return fmt::format("{} ({})", name, pid == 0 ? "kernel" : fmt::format("PID {}", pid));
+}
+
+std::string sentence_on(std::string_view role, const Process &process) {
+    if (process == Process())
+        return "";
+    return fmt::format(" The {} is {}.", role, printable(text_of_owner(process.name.text(), process.pid)));
+}
+
 std::string text_of(const AdapterPart &part, const std::optional<Endpoint> &peer) {
     std::string words = fmt::format("{} port {}", part.device.text(), part.port);
     if (part.qp)
         words += fmt::format(" QP {} -> {}", *part.qp,
                              peer ? text_of(*peer) : fmt::format("QP {}", part.peer_qp.value_or(0)));
     if (const Owner &owner = part.owner; owner.is_known())
-        words +=
-            fmt::format(", {} ({})", owner.name.text(), owner.is_kernel ? "kernel" : fmt::format("PID {}", owner.pid));
+        words += ", " + text_of_owner(owner.name.text(), owner.is_kernel ? 0 : owner.pid);
     return words;
 }
 
@@ -82,7 +91,9 @@ Subject Subject::of(const Sample &sample, std::size_t way) {
             .receiver = sample.ends[1 - way],
             .vlan = sample.vlan,
             .sent_by_server = way == to_client,
-            .vni = sample.vni};
+            .vni = sample.vni,
+            .sender_process = sample.processes[way],
+            .receiver_process = sample.processes[1 - way]};
 }
 
 bool Subject::is_in(const Selection &selection) const {
@@ -131,7 +142,8 @@ std::string Subject::text() const {
 }
 
 std::string Finding::evidence() const {
-    return expand(*this, wording.evidence);
+    return expand(*this, wording.evidence) + sentence_on("sender", subject.sender_process) +
+           sentence_on("receiver", subject.receiver_process);
 }
 
 std::string Finding::advice() const {

@@ -62,6 +62,8 @@ struct Subject {
     std::optional<Address> agent = {};
     std::optional<std::uint32_t> switch_port = {};
     std::optional<std::uint32_t> vni = {};
+    Process sender_process = {};
+    Process receiver_process = {};
 
     static Subject of(const Sample &sample, std::size_t way);
     std::string text() const;

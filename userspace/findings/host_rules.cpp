@@ -69,8 +69,11 @@ void find_stall(const Port &port, std::span<const QpFailure> failures, std::vect
 }
 
 void find_loss(const Port &port, std::vector<Finding> &findings) {
-    const std::uint64_t events = change(port, Metric::sequence_naks_received) + change(port, Metric::ack_timeouts) +
-                                 change(port, Metric::out_of_sequence);
+    // All that follows a message without a buffer arrives out of sequence.
+    const std::uint64_t events =
+        sequence_naks_for_loss(change(port, Metric::sequence_naks_received), change(port, Metric::rnr_naks_received)) +
+        change(port, Metric::ack_timeouts) +
+        (change(port, Metric::out_of_buffer) == 0 ? change(port, Metric::out_of_sequence) : 0);
     if (events == 0)
         return;
     const std::optional<double> percent = percent_of_packets(port, events);
@@ -90,6 +93,24 @@ void find_loss(const Port &port, std::vector<Finding> &findings) {
           figure(port, Metric::out_of_sequence),
           {"percent", real(percent)},
           {"seconds", port.seconds}}});
+}
+
+void find_slow_receiver(const Port &port, std::vector<Finding> &findings) {
+    const std::uint64_t here = change(port, Metric::out_of_buffer);
+    const std::uint64_t there = change(port, Metric::rnr_naks_received);
+    if (std::max(here, there) < least_rnr_naks)
+        return;
+    findings.push_back(
+        {FindingKind::receiver_not_ready,
+         Severity::warning,
+         0, // below those of sessions, which name the QP
+         subject_of(port),
+         {"In {seconds} s, RNR NAKs received: {rnr_naks_received}; packets that found no receive posted: "
+          "{out_of_buffer}.",
+          here >= there ? "An application on this host is behind, not the network. rocectl qps lists them."
+                        : "An application on a peer is behind, not the network. Look for the host whose "
+                          "out_of_buffer rises."},
+         {figure(port, Metric::rnr_naks_received), figure(port, Metric::out_of_buffer), {"seconds", port.seconds}}});
 }
 
 void find_congestion(const Port &port, std::vector<Finding> &findings) {
@@ -159,6 +180,7 @@ void examine_host(const HostEvidence &evidence, std::vector<Finding> &findings) 
     for (const Port &port : evidence.ports) {
         find_stall(port, evidence.failures, findings);
         find_loss(port, findings);
+        find_slow_receiver(port, findings);
         find_congestion(port, findings);
         find_pause_storms(port, true, findings);
         find_pause_storms(port, false, findings);

@@ -25,6 +25,15 @@ void add_endpoint(Columns<Worded> &columns, const std::string &role, std::option
                        }});
 }
 
+void add_process(Columns<Worded> &columns, const std::string &role, Process Subject::*member) {
+    columns.push_back({{role + "_pid", role, Kind::id}, [member](const Worded &w) {
+                           const std::uint32_t pid = (w.finding.subject.*member).pid;
+                           return pid != 0 ? number(pid) : Value();
+                       }});
+    columns.push_back({{role + "_command", role, Kind::label},
+                       [member](const Worded &w) { return text((w.finding.subject.*member).name.text()); }});
+}
+
 Columns<AdapterPart> adapter_columns() {
     using A = const AdapterPart &;
     Columns<AdapterPart> columns = {
@@ -90,7 +99,9 @@ Columns<Worded> finding_columns() {
          }},
     };
     add_endpoint(columns, "sender", &Subject::sender);
+    add_process(columns, "sender", &Subject::sender_process);
     add_endpoint(columns, "receiver", &Subject::receiver);
+    add_process(columns, "receiver", &Subject::receiver_process);
     columns.insert(
         columns.end(),
         {{{"vlan", "VLAN", Kind::id}, [](W w) { return number(w.finding.subject.vlan); }},

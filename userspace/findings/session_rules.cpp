@@ -8,8 +8,6 @@ namespace {
 
 // A QP gives up after at most seven. Random loss seldom takes the same packet three times.
 constexpr unsigned stall_timeouts = 3;
-// One or two are the usual race with the first receive that a program posts.
-constexpr std::uint64_t least_rnr_naks = 3;
 constexpr double critical_resent_percent = 1;
 
 // One direction, as the sender of requests or data, with the direction that answers it.
@@ -102,7 +100,8 @@ constexpr std::array<Wording, 4> loss_wordings = {{
 
 Verdict packet_loss(const Stream &s) {
     const bool sees_naks = s.sample.is_paired() && s.sample.loss_analysed;
-    const std::uint64_t events = s.back.sequence_naks + s.out.timeouts;
+    const std::uint64_t events =
+        sequence_naks_for_loss(s.back.sequence_naks, s.out.gaps == 0 ? s.back.rnr_naks : 0) + s.out.timeouts;
     if (s.sample.is_iwarp() || is_stalled(s.flow) || (sees_naks ? events == 0 : s.out.resent == 0))
         return {};
 

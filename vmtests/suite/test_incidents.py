@@ -17,15 +17,13 @@ class Incidents(FabricCase):
         self.attach(CLIENT.interface, hook="auto")
 
     def assert_pinned(self, kind: str, fault: AbstractContextManager[None], pid: int) -> None:
-        """Require one finding, as people read it, to have the process and its QP."""
+        """Require the first finding, as people read it, to have the process and its QP."""
         (qp,) = re.findall(rf"lqpn (\d+) .* pid {pid} ", run("rdma", "resource", "show", "qp"))
 
         def is_named() -> bool:
-            findings = product.rocectl("diagnose").split("\n\n")
-            print("\n\n".join(findings), flush=True)
-            return any(kind in finding and re.search(rf"QP {qp}\b", finding)
-                       and re.search(rf"ib_\w+_bw.{{0,6}}\b{pid}\b", finding)
-                       for finding in findings)
+            first = " ".join(product.rocectl("diagnose").split("\n\n")[0].split())
+            return all(re.search(words, first)
+                       for words in (kind, rf"QP {qp}\b", rf"ib_\w+_bw \(PID {pid}\)"))
 
         with fault:
             wait_until(is_named, f"diagnose shows {kind} for QP {qp} of {pid}", timeout=60)

@@ -46,6 +46,18 @@ TEST(HostFindings, RetriesThatRanOutAreAStallEvenWithNoQpToName) {
     EXPECT_TRUE(findings[0].evidence().starts_with("1 request ran out of retries"));
 }
 
+TEST(HostFindings, ASlowReceiverIsNotLossAtEitherEnd) {
+    for (const NamedCounts &counts :
+         {NamedCounts{{"hw_counters/rcvd_rnr_err", 99}, {"hw_counters/rcvd_seq_err", 100}},
+          NamedCounts{{"hw_counters/send_rnr_err", 99}, {"hw_counters/out_of_seq_request", 853}}}) {
+        const auto findings = findings_of(counts);
+        ASSERT_EQ(findings.size(), 1U);
+        EXPECT_EQ(findings[0].kind, FindingKind::receiver_not_ready);
+    }
+    EXPECT_EQ(findings_of({{"hw_counters/rcvd_rnr_err", 99}, {"hw_counters/rcvd_seq_err", 101}}).at(0).kind,
+              FindingKind::packet_loss);
+}
+
 TEST(HostFindings, AProcessesNameStaysText) {
     QpFailure failure{{}, DeviceName("mlx5_0"), 1, 17, 40, {}, {}};
     failure.owner = {99, false, decltype(Owner::name)("\x1b[2J{x}"), {}};

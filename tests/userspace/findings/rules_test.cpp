@@ -67,6 +67,25 @@ TEST_F(Rules, ReceiverNotReadyTakesThreeNaks) {
     EXPECT_THAT(kinds(), ElementsAre("receiver-not-ready"));
 }
 
+TEST_F(Rules, SequenceNaksThatFollowRnrNaksAreNotLoss) {
+    fabric.exchange(c, 0, 2);
+    repeat(3, {c.client.send(2), c.client.send(3), c.server.rnr_nak(2), c.server.nak(2)});
+    EXPECT_THAT(kinds(), ElementsAre("receiver-not-ready"));
+    repeat(2, {c.client.send(2), c.client.send(3), c.server.nak(2)});
+    EXPECT_THAT(kinds(), ElementsAre("packet-loss", "receiver-not-ready"));
+}
+
+TEST_F(Rules, EvidenceNamesTheProcessesAsText) {
+    fabric.exchange(c, 0, 2);
+    fabric.lose(c, 2);
+    ASSERT_THAT(kinds(), ElementsAre("packet-loss"));
+    Sample sample;
+    sample.processes = {{{7, FixedText<16>("\x1b[2J{x}")}, {0, FixedText<16>("nvmet_rdma")}}};
+    findings[0].subject = Subject::of(sample, to_client);
+    EXPECT_THAT(findings[0].evidence(),
+                testing::EndsWith(". The sender is nvmet_rdma (kernel). The receiver is \\x1b[2J{x} (PID 7)."));
+}
+
 TEST_F(Rules, RemoteErrorIsAnyNakButSequenceAndOutlastsTheMemory) {
     fabric.exchange(c, 0, 2);
     fabric.lose(c, 2);
