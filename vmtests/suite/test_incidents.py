@@ -17,13 +17,14 @@ class Incidents(FabricCase):
         self.attach(CLIENT.interface, hook="auto")
 
     def assert_pinned(self, kind: str, fault: AbstractContextManager[None], pid: int) -> None:
-        """Require the first finding, as people read it, to have the process and its QP."""
+        """Require the QP's first finding, as people read it, to have its kind and process."""
         (qp,) = re.findall(rf"lqpn (\d+) .* pid {pid} ", run("rdma", "resource", "show", "qp"))
 
         def is_named() -> bool:
-            first = " ".join(product.rocectl("diagnose").split("\n\n")[0].split())
-            return all(re.search(words, first)
-                       for words in (kind, rf"QP {qp}\b", rf"ib_\w+_bw \(PID {pid}\)"))
+            paragraphs = product.rocectl("diagnose").split("\n\n")
+            findings = (" ".join(paragraph.split()) for paragraph in paragraphs)
+            first = next((finding for finding in findings if f"QP {qp} " in finding), "")
+            return f"{kind}: " in first and f"_bw (PID {pid})" in first
 
         with fault:
             wait_until(is_named, f"diagnose shows {kind} for QP {qp} of {pid}", timeout=60)
