@@ -66,7 +66,7 @@ class Erspan(FabricCase):
         self.attach(CLIENT.interface, hook="xdp")
         analyser("reset")
         with observe() as seen, fabric.netem(SERVER, "loss 3%"):
-            transfer = workloads.perftest(operation, size=3001, messages=50, depth=4, queue_pairs=2)
+            transfer = workloads.perftest(operation, size=3001, messages=48, depth=4, queue_pairs=2)
         self.assert_transfer(seen, transfer)
 
         direct = figures(seen.sessions)

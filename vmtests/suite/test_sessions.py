@@ -54,7 +54,7 @@ class Sessions(FabricCase):
     def test_many_deep_queue_pairs_amid_other_traffic(self) -> None:
         with observe() as seen:
             workloads.plain_udp(datagrams=10)
-            transfer = workloads.perftest("write", size=3001, messages=50, depth=4, queue_pairs=8)
+            transfer = workloads.perftest("write", size=3001, messages=48, depth=4, queue_pairs=8)
 
         self.assert_transfer(seen, transfer)
         self.assert_packets(seen, at=CLIENT)

@@ -37,7 +37,7 @@ class Bridge(FabricCase):
     def check_both_ports(self, hook: str) -> None:
         self.attach(CLIENT.switch_port, SERVER.switch_port, hook=hook)
         with observe() as seen:
-            transfer = workloads.perftest("write", size=3001, messages=50, depth=4, queue_pairs=2)
+            transfer = workloads.perftest("write", size=3001, messages=48, depth=4, queue_pairs=2)
 
         self.assert_transfer(seen, transfer)
         self.assert_packets(seen, at=CLIENT)

@@ -109,6 +109,8 @@ def perftest(
 ) -> Transfer:
     """Run ib_write_bw, ib_read_bw or ib_send_bw."""
     client, server = hosts
+    if queue_pairs > 1 and messages % depth:
+        raise ValueError("perftest counts completions by the depth, and would stop polling early")
 
     def command(host: Host) -> list[str]:
         return _perftest_command(operation, host, f"--size={size}", f"--iters={messages}",
