@@ -59,6 +59,14 @@ void Mapping::grow(std::size_t size) {
     size_ = size;
 }
 
+void Mapping::shrink(std::size_t size) {
+    if (size >= size_)
+        return;
+    address_ = mapped(::mremap(address_, size_, size, 0), size);
+    size_ = size;
+    check(::ftruncate(file_.get(), static_cast<off_t>(size)), "cannot shorten " + path_.string());
+}
+
 void Mapping::swap(Mapping &other) noexcept {
     std::swap(address_, other.address_);
     std::swap(size_, other.size_);

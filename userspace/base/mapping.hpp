@@ -27,6 +27,8 @@ public:
     // Makes at least `size` bytes usable, and may move them. A file's blocks are allocated here, so that a full file
     // system is an error and not a SIGBUS later.
     void grow(std::size_t size);
+    // Gives back all of a file that is past `size`.
+    void shrink(std::size_t size);
 
     std::size_t size() const { return size_; }
     template <typename T>

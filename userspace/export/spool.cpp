@@ -10,13 +10,19 @@ namespace {
 
 constexpr std::size_t records_between_wakes = 256;
 constexpr std::size_t longest_packed_record = most_packed(sizeof(Record));
+// The file has room for this much of the ring, or a multiple of it.
+constexpr std::size_t growth_step = std::size_t{256} * 1024;
 static_assert(std::is_trivially_copyable_v<Record> && sizeof(Record) % 8 == 0);
 
 } // namespace
 
 // A record that starts near the end of the ring runs on into room behind it, so that none is in two pieces.
+std::size_t Spool::size_for(std::uint64_t start) {
+    return sizeof(Header) + (start % most_bytes / growth_step + 1) * growth_step + longest_packed_record;
+}
+
 Spool::Spool(const std::filesystem::path &file, std::uint64_t published)
-    : memory_(Mapping::of_file(file, sizeof(Header) + most_bytes + longest_packed_record)), published_(published) {
+    : memory_(Mapping::of_file(file, size_for(0))), published_(published), last_put_(published) {
     if (!header().in_use) {
         header().settled = published;
         header().in_use = true;
@@ -51,6 +57,10 @@ void Spool::put(const Record &record) {
     wait_for_sink(lock, for_room_, [&] { return has_room(sequence); });
     for (; !has_room(sequence); header().settled++)
         header().dropped++;
+    if (header().settled == sequence - 1)
+        end_of(sequence - 1) = 0;
+    memory_.grow(size_for(end_of(sequence - 1)));
+    last_put_ = sequence;
     const auto packed = pack(std::as_bytes(std::span(&record, 1)), {start_of(sequence), longest_packed_record});
     end_of(sequence) = end_of(sequence - 1) + packed.size();
 }
@@ -68,7 +78,9 @@ void Spool::wait_until_empty() {
 
 std::vector<Record> Spool::peek(Nanos patience, std::size_t most) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [&] { return header().settled < published_; });
+    if (!changed_.wait_for(lock, patience, [&] { return header().settled < published_; }) &&
+        header().settled >= last_put_)
+        memory_.shrink(size_for(0));
     std::uint64_t sequence = header().settled;
     std::vector<Record> records(std::min<std::uint64_t>(most, published_ - sequence));
     for (Record &record : records)

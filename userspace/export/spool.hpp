@@ -14,7 +14,8 @@ namespace rocetop {
 // Records on their way to a sink: a ring in a mapped file, which a killed daemon's successor carries on with.
 //
 // It holds the records of a large sweep, so a sink can take a whole interval over them. When it is full all the same,
-// the writer waits only for a sink that is fast. Otherwise the oldest record goes, and is counted.
+// the writer waits only for a sink that is fast. Otherwise the oldest record goes, and is counted. The
+// file grows as records pile up, and shrinks when the sink has taken them all.
 class Spool {
 public:
     static constexpr std::size_t most_records = 131072;
@@ -31,7 +32,8 @@ public:
     // `published` is the latest sequence number in the journal.
     Spool(const std::filesystem::path &file, std::uint64_t published);
 
-    // The writer's side. A record shows only once it is published, or the next one is put.
+    // The writer's side. A record shows only once it is published, or the next one is put. Throws if
+    // the file cannot grow.
     void put(const Record &record);
     void publish(std::uint64_t sequence);
     // Gives up if the sink is failing or too slow.
@@ -71,6 +73,7 @@ private:
         Nanos used{}; // beyond what the sink has earned, since it last caught up
     };
 
+    static std::size_t size_for(std::uint64_t start);
     Header &header() const { return *memory_.as<Header>(); }
     std::uint64_t &end_of(std::uint64_t sequence) const { return header().ends[sequence % header().ends.size()]; }
     std::byte *start_of(std::uint64_t sequence) const;
@@ -81,6 +84,7 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     std::uint64_t published_;
+    std::uint64_t last_put_;
     bool failing_ = false;
     // A sink that takes 20,000 records a second loses none, however many a sweep makes. A slower one would keep the
     // daemon from its other work and from the other sinks.

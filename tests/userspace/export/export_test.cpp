@@ -68,6 +68,25 @@ TEST_F(Export, ASuccessorCountsTheHostRecordsThatAKillTook) {
         EXPECT_EQ(Outlet(spool_file(), 7, 0).status().dropped, Outlet::host_capacity + 3);
 }
 
+TEST_F(Export, TheFileIsLargeOnlyWhileRecordsWait) {
+    Spool spool(spool_file(), 0);
+    const std::uintmax_t idle = std::filesystem::file_size(spool_file());
+    put(spool, 1, 100'001);
+    spool.settle(0, 100'000);
+    EXPECT_THAT(waiting(spool), testing::IsEmpty());
+    EXPECT_GT(std::filesystem::file_size(spool_file()), idle); // the last is yet to be published
+
+    spool.publish(100'001);
+    EXPECT_THAT(waiting(spool), testing::ElementsAre(100'001));
+    spool.settle(100'000, 100'001);
+    EXPECT_THAT(waiting(spool), testing::IsEmpty());
+    EXPECT_EQ(std::filesystem::file_size(spool_file()), idle);
+
+    put(spool, 100'002, 100'003);
+    EXPECT_THAT(waiting(spool), testing::ElementsAre(100'002));
+    EXPECT_EQ(std::filesystem::file_size(spool_file()), idle);
+}
+
 TEST_F(Export, AFailingSinkLosesTheOldestAndTheyAreCounted) {
     Spool spool(spool_file(), 0);
     spool.set_failing(true);
