@@ -27,8 +27,10 @@ enum group_kind {
     GROUP_TWO_PORTS, /* flows paired by PSN alone with a flow on another port */
 };
 
+/* A port's group can be too large to search, and would spoil any that shared its home. So those by PSN never do. */
 INLINE __u32 group_home(__u64 hosts, enum group_kind kind, __u32 value) {
-    return (__u32)stir(hash_with(hosts, (__u64)kind << 16 | value)) & DIMENSIONS.seat_mask;
+    const __u32 by_psn = kind == GROUP_BY_PSN || kind == GROUP_BY_START;
+    return ((__u32)stir(hash_with(hosts, (__u64)kind << 16 | value)) << 1 | by_psn) & DIMENSIONS.seat_mask;
 }
 
 INLINE __u32 psn_group(__u32 psn) {
