@@ -67,16 +67,15 @@ INLINE __u32 time_apart(__u32 a, __u32 b) {
     return lesser(a - b, b - a);
 }
 
-/* The entry with this tag, else the oldest. */
-INLINE struct sighting *sighting_for(struct recent_frames *set, __u32 tag, __u32 now) {
-    struct sighting *oldest = &set->ways[0];
-    for (int way = 0; way < RECENT_WAYS; way++) {
+/* The entry with this tag, else an empty one at the front, for which the oldest has left at the back. */
+INLINE struct sighting *sighting_for(struct recent_frames *set, __u32 tag) {
+    for (int way = 0; way < RECENT_WAYS; way++)
         if (set->ways[way].tag == tag)
             return &set->ways[way];
-        if (time_apart(now, set->ways[way].time) > time_apart(now, oldest->time))
-            oldest = &set->ways[way];
-    }
-    return oldest;
+    for (int way = RECENT_WAYS - 1; way > 0; way--)
+        set->ways[way] = set->ways[way - 1];
+    set->ways[0].tag = 0;
+    return &set->ways[0];
 }
 
 /* True if the packet is a copy, which is then counted as one. `slot` is its flow's, or 0. */
@@ -92,7 +91,7 @@ SUBPROGRAM int is_duplicate(__u32 slot, const struct packet *packet) {
 
     struct flow *flow = flow_at(slot);
     const struct sighting this = {(__u32)(hash >> 32) | 1, (__u32)(now_ns() >> RECENT_TIME_SHIFT)};
-    struct sighting *earlier = sighting_for(set, this.tag, this.time);
+    struct sighting *earlier = sighting_for(set, this.tag);
     const __u32 window = (mirrors->window_ns >> RECENT_TIME_SHIFT) + 1;
     if (earlier->tag != this.tag || time_apart(this.time, earlier->time) > window || may_repeat(flow, slot, packet)) {
         *earlier = this;

@@ -19,7 +19,7 @@ add_stage(base
 target_include_directories(rocetop_base PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/bpf)
 target_compile_definitions(rocetop_base PUBLIC ROCETOP_VERSION="${PROJECT_VERSION}")
 
-add_stage(input SOURCES capture.cpp link_layers.cpp USES rocetop_base PRIVATE PkgConfig::libpcap)
+add_stage(input SOURCES capture.cpp frame_batch.cpp link_layers.cpp USES rocetop_base PRIVATE PkgConfig::libpcap)
 add_stage(host
     SOURCES devices.cpp directory.cpp ethtool.cpp host_log.cpp interfaces.cpp ipsec.cpp metrics.cpp netlink.cpp
             owner.cpp paths.cpp port.cpp port_reader.cpp resources.cpp socket_address.cpp sysfs.cpp verbs.cpp watch.cpp

@@ -1,14 +1,14 @@
 #include "source/capture_source.hpp"
 
+#include "input/frame_batch.hpp"
 #include "links/link_table.hpp"
 #include "model/counters.hpp"
 
+#include <future>
 #include <limits>
 
 namespace rocetop {
 namespace {
-
-constexpr std::uint64_t frames_between_progress = 1 << 14;
 
 void rate_over(Direction &direction, double seconds) {
     const auto rate = [&](std::uint64_t bytes) {
@@ -33,11 +33,23 @@ CaptureSource::CaptureSource(Capture &capture, const Settings &settings, const s
       replay_(settings.policy, {.on_end = [this](const Session &session) { ended_.push_back(session); }}) {
     replay_.set_encrypted_peers(encrypted_);
     replay_.table().set_iwarp_ports(settings.iwarp_ports);
-    for (CapturedFrame frame; capture.next(frame);) {
-        replay_.feed(frame);
-        if (capture.frames_read() % frames_between_progress == 0 && on_progress)
+    const auto feed = [this](const FrameBatch &batch) {
+        for (const CapturedFrame &frame : batch.frames())
+            replay_.feed(frame);
+    };
+
+    // Reading takes as long as the analysis, so one batch is analysed while the next is read.
+    FrameBatch read;
+    FrameBatch analysed;
+    for (bool more = read.fill(capture); more;) {
+        std::swap(read, analysed);
+        std::future<void> analysis = std::async(std::launch::async, feed, std::cref(analysed));
+        more = read.fill(capture);
+        if (on_progress)
             on_progress();
+        analysis.get();
     }
+    feed(read);
     replay_.table().end_input();
 }
 
