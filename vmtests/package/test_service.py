@@ -18,6 +18,7 @@ ATTACH_UNIT = f"rocetop-attach@{CLIENT.interface}"
 BOOT = """
 mount --bind "$0" "$0" && cd "$0"
 mount -t proc proc proc && mount -t sysfs sysfs sys && mount --rbind /dev dev
+mount -t bpf -o mode=700 bpf sys/fs/bpf  # as systemd does, except in a container
 pivot_root . mnt && umount --lazy /mnt
 exec env -i container=other /lib/systemd/systemd
 """
@@ -35,6 +36,7 @@ class Service(FabricCase):
         socket = Path(f"/proc/{self.init}/root/run/systemd/private")
         wait_until(socket.exists, "systemd listens", 120)
         self.inside("systemctl", "start", "basic.target")
+        self.addCleanup(lambda: print(self.inside("journalctl", "--unit=roce*", "--output=cat")))
 
     def inside(self, *command: Argument) -> str:
         return run("nsenter", "--target", self.init, "--mount", "--pid", "env", "-i",
@@ -79,6 +81,10 @@ class Service(FabricCase):
         reader = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--groups=rocetop", "rocectl")
         for when in (), ("--since", "1h"):
             self.assertIn(CLIENT.address, self.inside(*reader, "cache", *when))
+
+        self.inside("rocectl", "attach", "pcap:lo")
+        self.inside("rocectl", "config", "set", "max-flows", "4096")
+        self.assertEqual(self.query("status")["warnings"], [])
 
         self.inside("dpkg", "--purge", "rocetop")
         self.assertEqual(self.inside("find", "/etc", "/run", "/var/lib", "/var/log", "/sys/fs/bpf",
