@@ -33,6 +33,7 @@ void Outlet::run(const std::stop_token &stop) {
 void Outlet::feed(Sink &sink, const std::stop_token &stop) {
     if (const auto last = sink.resume(stream_))
         spool_.skip_through(*last);
+    spool_.set_failing(false); // so that a shutdown waits for a sink that is back, but has had nothing to write
     while (!stop.stop_requested()) {
         if (const std::vector<Record> records = spool_.peek(tick_period, sink.batch_size()); !records.empty()) {
             sink.write(records);

@@ -68,6 +68,32 @@ TEST_F(Export, ASuccessorCountsTheHostRecordsThatAKillTook) {
         EXPECT_EQ(Outlet(spool_file(), 7, 0).status().dropped, Outlet::host_capacity + 3);
 }
 
+TEST_F(Export, AnEndWaitsForASinkThatIsBackAndHasWrittenNothingYet) {
+    struct Unhurried : Sink {
+        explicit Unhurried(std::atomic_flag &flag) : running(flag) {}
+        void write(std::span<const Record> /*records*/) override {
+            std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        }
+        void tick() override {
+            running.test_and_set();
+            running.notify_all();
+        }
+        std::atomic_flag &running;
+    };
+    std::atomic_flag running;
+    bool has_failed = false;
+    Outlet outlet(spool_file(), 7, 0);
+    outlet.start({.name = "", .target = "", .open = [&](const std::stop_token &) {
+                      if (!std::exchange(has_failed, true))
+                          throw std::runtime_error("refused");
+                      return std::make_unique<Unhurried>(running);
+                  }});
+    running.wait(false);
+    put(outlet.spool(), 1, 3);
+    outlet.spool().publish(3);
+    EXPECT_EQ(outlet.drain(), 0U);
+}
+
 TEST_F(Export, TheFileIsLargeOnlyWhileRecordsWait) {
     Spool spool(spool_file(), 0);
     const std::uintmax_t idle = std::filesystem::file_size(spool_file());
