@@ -50,22 +50,6 @@ INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet)
     return parse_ethernet(&frame, packet);
 }
 
-/* True for most RoCEv2, by the places where its port usually lies. A wrong guess costs only time. */
-INLINE bool looks_like_roce(__u32 data, __u32 end) {
-    enum { OVER_IPV4 = 18, OVER_IPV6 = 28, TAG = 2 }; /* in 16-bit words */
-    const __be16 *words = (const __be16 *)(long)data;
-    const __be16 port = be16(ROCEV2_PORT);
-    return words + OVER_IPV6 + TAG + 1 <= (const __be16 *)(long)end &&
-           (words[OVER_IPV4] == port || words[OVER_IPV6] == port || words[OVER_IPV4 + TAG] == port ||
-            words[OVER_IPV6 + TAG] == port);
-}
-
-/* The compiler keeps only the tests of this parse, so other traffic leaves before a packet is filled in. */
-INLINE bool is_plainly_other(__u32 data, __u32 end) {
-    struct packet unused = blank_packet(0);
-    return !looks_like_roce(data, end) && parse_in_place(data, end, &unused) == VERDICT_OTHER;
-}
-
 SUBPROGRAM int has_encrypted_peers(void) {
     const struct filter *peers = encrypted_peers();
     return peers && READ_ONCE(peers->rule_count);
@@ -104,8 +88,6 @@ SUBPROGRAM int parse_skb_tunnel(struct __sk_buff *skb, struct packet *packet) {
 /* "frags" lets drivers run it at jumbo MTUs. */
 SEC("xdp.frags")
 int rocetop_xdp(struct xdp_md *xdp) {
-    if (is_plainly_other(xdp->data, xdp->data_end))
-        return XDP_PASS;
     struct packet packet = blank_packet(make_point(xdp->ingress_ifindex, 0));
     enum verdict verdict = parse_in_place(xdp->data, xdp->data_end, &packet);
     if (unlikely(verdict == VERDICT_TCP_UNREAD))
@@ -123,8 +105,6 @@ int rocetop_xdp(struct xdp_md *xdp) {
 
 /* TC_ACT_UNSPEC is also TCX_NEXT: later programs run. */
 INLINE int observe_skb(struct __sk_buff *skb, __u32 egress) {
-    if (is_plainly_other(skb->data, skb->data_end))
-        return TC_ACT_UNSPEC;
     struct packet packet = blank_skb_packet(skb, make_point(skb->ifindex, egress));
     enum verdict verdict = parse_in_place(skb->data, skb->data_end, &packet);
     if (unlikely(verdict == VERDICT_TCP_UNREAD))
