@@ -106,7 +106,7 @@ class FabricCase(unittest.TestCase):
     def assert_fields(self, actual: Json, **expected: object) -> None:
         self.assertEqual({name: actual[name] for name in expected}, expected, actual)
 
-    def assert_transfer(self, seen: Observation, transfer: Transfer) -> None:
+    def assert_transfer(self, seen: Observation, transfer: Transfer, doubtful: int = 0) -> None:
         """Require one session for each queue pair, with exactly what the application moved."""
         self.assertCountEqual(
             [_identity(session) for session in seen.sessions],
@@ -119,7 +119,8 @@ class FabricCase(unittest.TestCase):
         s2d, d2s = (nothing, moved) if transfer.operation == "read" else (moved, nothing)
         for session in seen.sessions:
             self.assert_fields(session, protocol="rocev2", service="RC")
-            self.assert_fields(session["s2d"], messages=transfer.messages, **s2d)
+            self.assertAlmostEqual(session["s2d"]["messages"], transfer.messages, delta=doubtful)
+            self.assert_fields(session["s2d"], **s2d)
             self.assert_fields(session["d2s"], messages=0, **d2s)
 
     def assert_packets(self, seen: Observation, at: Host) -> None:

@@ -89,7 +89,8 @@ class Tuning(FabricCase):
         tuned = red()
         self.assert_fields(tuned["options"], min=KMIN // 4, max=KMAX // 4, ecn=True)
         self.assertAlmostEqual(tuned["options"]["probability"], 0.2, places=3)
-        self.assertEqual(tuned["drops"], 0)
+        # It marks a fifth of the RoCE. It can only drop the odd ARP or neighbour discovery frame.
+        self.assertLess(tuned["drops"], 10)
         self.assert_steps_are_bounded_and_logged()
 
         # The successor knows the operator's values only from what the killed one left.

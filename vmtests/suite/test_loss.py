@@ -22,7 +22,8 @@ class Loss(FabricCase):
     def setUp(self) -> None:
         self.attach(self.observer.interface, hook=self.hook)
 
-    def transfer_with_loss(self, operation: str, towards: Host, percent: int, size: int) -> Json:
+    def transfer_with_loss(self, operation: str, towards: Host, percent: int, size: int,
+                           doubtful: int = 0) -> Json:
         """Check all that holds under any loss, and return the session."""
         # The depth keeps the PSNs in flight inside the 64 that a flow remembers. The
         # ACK timeout, 134 ms, is what the loss of a last packet costs.
@@ -32,7 +33,7 @@ class Loss(FabricCase):
             )
             self.assertGreater(fabric.dropped(towards), 0)
 
-        self.assert_transfer(seen, transfer)
+        self.assert_transfer(seen, transfer, doubtful)
         self.assert_packets(seen, at=self.observer)
         (session,) = seen.sessions
 
@@ -47,10 +48,11 @@ class Loss(FabricCase):
         self.assert_fields(session["d2s"]["naks_by_code"], sequence=naks)
         return session
 
-    def assert_gaps_only_downstream(self, direction: Json, lost_towards: Host) -> None:
+    def assert_gaps_only_downstream(self, direction: Json, lost_towards: Host,
+                                    doubtful: int = 0) -> None:
         if self.observer == lost_towards:
             self.assertGreater(direction["psn_gaps"], 0)
-            self.assertGreaterEqual(direction["late_packets"], direction["psn_gaps"])
+            self.assertGreaterEqual(direction["late_packets"] + doubtful, direction["psn_gaps"])
         else:
             self.assert_fields(direction, psn_gaps=0, late_packets=0)
 
@@ -65,9 +67,13 @@ class Loss(FabricCase):
         self.assert_gaps_only_downstream(session["d2s"], lost_towards=CLIENT)
 
     def test_lost_read_requests(self) -> None:
-        session = self.transfer_with_loss("read", towards=SERVER, percent=15, size=2049)
+        # Until a response shows the MTU, the PSNs of a read that was lost upstream may as well
+        # belong to the read before it. That can befall all but one of the first four.
+        doubtful = 3 if self.observer == SERVER else 0
+        session = self.transfer_with_loss("read", towards=SERVER, percent=15, size=2049,
+                                          doubtful=doubtful)
         self.assertGreater(session["d2s"]["naks"], 0)
-        self.assert_gaps_only_downstream(session["s2d"], lost_towards=SERVER)
+        self.assert_gaps_only_downstream(session["s2d"], lost_towards=SERVER, doubtful=doubtful)
 
     def test_receiver_not_ready(self) -> None:
         # Bursts of sends meet two receive buffers, and on one CPU the server cannot
