@@ -48,11 +48,12 @@ struct WIRE rpc_reply {
     __be32 direction;
     __be32 is_denied;
     __be32 verifier_flavor; /* or why it is denied */
-    __be32 verifier_size;
+    __be32 verifier_size;   /* or what is wrong with the credentials */
 };
 
 enum { RDMA_MSG, RDMA_NOMSG, RDMA_ERROR = 4 };
 enum { RPC_CALL, RPC_REPLY, RPC_VERSION = 2, RPCSEC_GSS = 6, GSS_SERVICE_OFFSET = 12, GSS_SERVICE_NONE = 1 };
+enum { RPC_AUTH_ERROR = 1, GSS_CONTEXT_UNKNOWN = 13, GSS_CONTEXT_EXPIRED = 14 };
 enum { NFS_PROGRAM = 100003, NFS4_COMPOUND = 1, NFS3_READ = 6, NFS3_WRITE = 7 };
 enum { NFS4_PUTFH = 22, NFS4_READ = 25, NFS4_WRITE = 38, NFS4_SEQUENCE = 53, NFS4_READ_PLUS = 68 };
 
@@ -219,11 +220,14 @@ INLINE bool read_nfs_id(const struct send *send, __u32 *id) {
            call->rpc_version != be32(RPC_VERSION);
 }
 
-/* Most statuses are ordinary answers, such as that a file is not there, or tell the client to try again. */
+/*
+ * Most statuses are ordinary answers, such as that a file is not there, or tell the client to try again. "No such
+ * device" is how a SEEK learns that a file has no more data.
+ */
 INLINE bool is_nfs_failure(__u32 status, __u8 operation) {
-    enum { IO = 5, NXIO = 6, FBIG = 27, NOSPC = 28, ROFS = 30, DQUOT = 69, FIRST_OF_ITS_OWN = 10000, FAULT = 10006 };
-    return status == IO || status == NXIO || status == FBIG || status == NOSPC || status == ROFS || status == DQUOT ||
-           status == FAULT || (operation <= STORAGE_WRITE && status < FIRST_OF_ITS_OWN);
+    enum { IO = 5, FBIG = 27, NOSPC = 28, ROFS = 30, DQUOT = 69, FIRST_OF_ITS_OWN = 10000, FAULT = 10006 };
+    return status == IO || status == FBIG || status == NOSPC || status == ROFS || status == DQUOT || status == FAULT ||
+           (operation <= STORAGE_WRITE && status < FIRST_OF_ITS_OWN);
 }
 
 /* Where a successful read or write says how many bytes it moved. 0 for READ_PLUS, which has no one count. */
@@ -276,7 +280,13 @@ INLINE void read_nfs_outcome(const struct send *send, struct storage_message *me
     __u32 place = is_inline ? skip_chunk_lists(send, header->has_read_list) : NOWHERE;
     FIELDS(rpc_reply, reply, send, place);
     if (reply && reply->is_denied) {
-        message->status = STATUS_RPC_DENIED | (be32(reply->verifier_flavor) & 0xff);
+        const __u32 cause = be32(reply->verifier_flavor);
+        const __u32 fault = be32(reply->verifier_size);
+        /* Each Kerberos context ends so. The client makes another, and asks again. */
+        if (cause == RPC_AUTH_ERROR && (fault == GSS_CONTEXT_UNKNOWN || fault == GSS_CONTEXT_EXPIRED))
+            message->bytes = 0;
+        else
+            message->status = STATUS_RPC_DENIED | (cause & 0xff);
         return;
     }
     place = reply ? place + (__u32)sizeof(*reply) + padded(be32(reply->verifier_size)) : NOWHERE;

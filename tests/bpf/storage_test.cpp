@@ -115,6 +115,152 @@ TEST_P(StorageCounts, ALogPageOfTheAdminQueueIsNoRead) {
     EXPECT_EQ(row().operation, STORAGE_READ);
 }
 
+// SPDK's target gives 0 for the queue in every completion.
+TEST_P(StorageCounts, AReadIsNoLogPageForWantOfAQueueNumber) {
+    StorageSession session;
+    const auto outcome = [&](std::uint32_t bytes, std::uint32_t status, std::size_t snap_length) {
+        Bytes read = storage_command(StorageWire::nvme, {.bytes = bytes});
+        read[42] = static_cast<std::uint8_t>(bytes / 4 - 1); // a block whose address looks like a log page's size
+        read[43] = static_cast<std::uint8_t>((bytes / 4 - 1) >> 8);
+        Bytes completion = storage_completion(StorageWire::nvme, {.status = status});
+        completion[10] = 0;
+        feed(session.client_sends(read).frame(snap_length));
+        feed({session.server_ack(), session.server_sends(completion)});
+        const StorageRecord seen = row();
+        return std::pair(seen.operation, seen.status);
+    };
+    EXPECT_EQ(outcome(4096, 0, 128), std::pair(STORAGE_READ, 0U));
+    EXPECT_EQ(outcome(512, 0, 96), std::pair(STORAGE_READ, 0U));
+    for (const std::size_t snap_length : {96, 128}) {
+        EXPECT_EQ(outcome(512, 0x281, snap_length), std::pair(STORAGE_READ, 0x281U));
+        EXPECT_EQ(outcome(512, 0x006, snap_length), std::pair(STORAGE_READ, 0x006U));
+        EXPECT_EQ(outcome(512, 0x109, snap_length), std::pair(STORAGE_OTHER, 0U)); // no such log page
+    }
+}
+
+// SPDK lists the pieces of a scattered buffer after the command.
+Bytes with_list_of_buffers(const Request &request, std::uint32_t pieces) {
+    Bytes capsule = storage_command(StorageWire::nvme, request);
+    Request piece = request;
+    piece.bytes /= pieces;
+    for (std::uint32_t i = 0; i < pieces; i++, piece.id++) {
+        const Bytes alone = storage_command(StorageWire::nvme, piece);
+        capsule.insert(capsule.end(), alone.begin() + 24, alone.begin() + 40);
+        capsule.back() = 0x40;
+    }
+    std::fill_n(capsule.begin() + 24, 16, 0);
+    capsule[32] = static_cast<std::uint8_t>(16 * pieces);
+    capsule[33] = static_cast<std::uint8_t>(16 * pieces >> 8);
+    capsule[39] = 0x31;
+    return capsule;
+}
+
+TEST_P(StorageCounts, AnNvmeCommandWithAListOfBuffersHasTheBytesOfAll) {
+    StorageSession session;
+    for (const std::uint32_t pieces : {2, 16}) {
+        const Request write = {.is_write = true, .bytes = 8192};
+        feed({session.client_sends(with_list_of_buffers(write, pieces)), session.server_ack()});
+        feed(session.data(write));
+        feed(session.completion(write));
+        const StorageRecord writes = row();
+        EXPECT_EQ(std::tuple(writes.operation, writes.requests, writes.bytes), std::tuple(STORAGE_WRITE, 1, 8192));
+        EXPECT_TRUE(datapath_->table().storage()->read_open_requests().empty());
+    }
+    feed(session.client_sends(with_list_of_buffers({}, 2)).frame(128));
+    feed({session.server_ack(), session.completion({})});
+    const StorageRecord reads = row();
+    EXPECT_EQ(std::tuple(reads.operation, reads.bytes, reads.bytes_hidden), std::tuple(STORAGE_READ, 0, 1));
+}
+
+TEST_P(StorageCounts, ProtectionInformationIsNoDataAndAZoneAppendIsAWrite) {
+    StorageSession session;
+    Bytes append = storage_command(StorageWire::nvme, {.is_write = true, .bytes = 4096 + 8 * 8});
+    append[0] = 0x7d;
+    feed({session.client_sends(append), session.server_ack(), session.completion({})});
+    const StorageRecord writes = row();
+    EXPECT_EQ(std::tuple(writes.operation, writes.bytes), std::tuple(STORAGE_WRITE, 4096));
+}
+
+class StorageAnswers : public StorageCase {
+protected:
+    // The status that is counted for a request that moved no data.
+    std::uint32_t status_of(StorageSession &session, const Bytes &command, const Bytes &completion) {
+        feed({session.client_sends(command), session.server_ack(), session.server_sends(completion)});
+        const StorageRecord seen = row();
+        EXPECT_EQ(std::tuple(seen.requests, seen.bytes, seen.errors), std::tuple(1, 0, seen.status != 0 ? 1 : 0));
+        return seen.status;
+    }
+};
+ON_EVERY_HOOK(StorageAnswers);
+
+TEST_P(StorageAnswers, NvmeThatHasTheHostAskAgainIsNoError) {
+    StorageSession session;
+    const auto counted = [&](std::uint32_t status) {
+        return status_of(session, storage_command(StorageWire::nvme, {}),
+                         storage_completion(StorageWire::nvme, {.status = status}));
+    };
+    EXPECT_EQ(counted(0x303), 0);
+    EXPECT_EQ(counted(0x021), 0);
+    EXPECT_EQ(counted(0x4303), 0x303); // with "do not retry"
+    EXPECT_EQ(counted(0x301), 0x301);
+}
+
+TEST_P(StorageAnswers, ASeekBeyondTheLastDataIsNoError) {
+    StorageSession session(StorageWire::nfs4);
+    const Bytes read = storage_command(StorageWire::nfs4, {});
+    Bytes seek = read;
+    std::uint8_t &operation = seek.at(seek.size() - 29);
+    ASSERT_EQ(std::exchange(operation, 69), 25);
+    EXPECT_EQ(status_of(session, seek, storage_completion(StorageWire::nfs4, {.status = 6})), 0);
+    EXPECT_EQ(status_of(session, seek, storage_completion(StorageWire::nfs4, {.status = 5})), 5);
+    EXPECT_EQ(status_of(session, read, storage_completion(StorageWire::nfs4, {.status = 6})), 6);
+}
+
+TEST_P(StorageAnswers, AKerberosContextThatHasEndedIsNoError) {
+    StorageSession session(StorageWire::nfs4);
+    const auto counted = [&](std::uint32_t fault) {
+        Bytes denial;
+        for (const std::uint32_t word : {1U, 1U, 128U, 0U, 0U, 0U, 0U, 1U, 1U, 1U, 1U, fault})
+            put(denial, word, 4);
+        return status_of(session, storage_command(StorageWire::nfs4, {}), denial);
+    };
+    EXPECT_EQ(counted(13), 0);
+    EXPECT_EQ(counted(14), 0);
+    EXPECT_EQ(counted(5), STATUS_RPC_DENIED | 1); // too weak
+}
+
+TEST_P(StorageAnswers, ScsiThatHasTheInitiatorAskAgainIsNoError) {
+    StorageSession session(StorageWire::iser);
+    const Bytes read = storage_command(StorageWire::iser, {});
+    for (const int busy_or_full : {0x08, 0x28}) {
+        Bytes response = storage_completion(StorageWire::iser, {});
+        response[31] = static_cast<std::uint8_t>(busy_or_full);
+        EXPECT_EQ(status_of(session, read, response), 0);
+    }
+    for (const bool has_descriptors : {false, true}) {
+        Bytes not_ready = storage_completion(StorageWire::iser, {.status = 2});
+        const std::size_t code = has_descriptors ? 80 : 90;
+        not_ready[78] = has_descriptors ? 0x72 : 0x70;
+        not_ready[79] = has_descriptors ? 2 : 0;
+        not_ready[code] = 0x04;
+        not_ready[code + 1] = 0x0a; // the path is changing its state
+        EXPECT_EQ(status_of(session, read, not_ready), 0);
+        not_ready[code + 1] = 0x03; // it needs an operator
+        EXPECT_EQ(status_of(session, read, not_ready), 0x202);
+    }
+}
+
+TEST_P(StorageAnswers, AScsiFlushOfEitherSizeCanFail) {
+    StorageSession session(StorageWire::iser);
+    for (const int operation : {0x35, 0x91}) {
+        Bytes flush = storage_command(StorageWire::iser, {.bytes = 0});
+        flush[0] = 0x10;
+        flush[29] = 0x81;
+        flush[60] = static_cast<std::uint8_t>(operation);
+        EXPECT_EQ(status_of(session, flush, storage_completion(StorageWire::iser, {.status = 3})), 0x203);
+    }
+}
+
 TEST_P(StorageCounts, OtherSendsOfTheSameSizesAreNotStorageAndTakeNoRoom) {
     StorageSession session;
     std::mt19937 random(static_cast<unsigned>(GetParam()));
