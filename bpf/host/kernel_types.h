@@ -63,6 +63,10 @@ struct mlx5_core_dev {
     struct device *device;
 };
 
+struct mlx5_async_ctx {
+    struct mlx5_core_dev *dev;
+};
+
 struct ib_device {
     char name[64];
 };
@@ -99,6 +103,14 @@ struct ib_qp {
     __u32 port;
     enum ib_qp_type qp_type;
     struct rdma_restrack_entry res;
+};
+
+struct ib_qp_cap {
+    __u32 max_send_wr;
+};
+
+struct ib_qp_init_attr {
+    struct ib_qp_cap cap;
 };
 
 struct ib_global_route {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <linux/errno.h>
 #include <rocetop/qp_event.h>
 
 enum mlx5_opcode {
@@ -64,6 +65,19 @@ MLX5_INLINE bool mlx5_is_wanted(const __u8 *command) {
     const __u32 opcode = mlx5_get(command, MLX5_OPCODE);
     return opcode == MLX5_QUERY_QP ||
            (opcode >= MLX5_CREATE_QP && opcode < MLX5_QUERY_QP && mlx5_get(command, MLX5_USER_CONTEXT) != 0);
+}
+
+/* Of the commands that are not waited for, which have no answer yet. */
+MLX5_INLINE bool mlx5_is_destruction(const __u8 *command) {
+    return mlx5_is_wanted(command) && mlx5_get(command, MLX5_OPCODE) == MLX5_DESTROY_QP;
+}
+
+/*
+ * The driver refuses a kernel module's send queue that is too long with ENOMEM, and the SRP target then tries half of
+ * it. A queue has up to 32,768 blocks, and a request takes at most 16.
+ */
+MLX5_INLINE bool mlx5_may_have_refused_size(__s64 error, __u32 send_requests) {
+    return error == -ENOMEM && send_requests > 32768 / 16;
 }
 
 MLX5_INLINE void mlx5_read_context(const __u8 *context, struct qp_event *event) {

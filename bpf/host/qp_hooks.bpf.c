@@ -172,8 +172,10 @@ int ib_core__made(void *context) {
 }
 
 SEC("fexit/ib_create_qp_kernel")
-int ib_core__made_in_kernel(void *context) {
-    return made(context);
+int ib_core__made_in_kernel(__u64 *context) {
+    const struct ib_qp_init_attr *wanted = (const struct ib_qp_init_attr *)context[1];
+    const __u32 send_requests = BPF_CORE_READ(wanted, cap.max_send_wr);
+    return mlx5_may_have_refused_size(result_of(context), send_requests) ? 0 : made(context);
 }
 
 SEC("fexit/ib_modify_qp_with_udata")
@@ -316,6 +318,16 @@ int rdma_rxe__last_look(__u64 *context) {
     return send(&event);
 }
 
+INLINE int send_command(const struct mlx5_core_dev *adapter, const struct mlx5_mailboxes *boxes) {
+    struct qp_event event = {};
+    if (!mlx5_read_command(boxes, &event))
+        return 0;
+    bpf_probe_read_kernel_str(event.device, sizeof(event.device), BPF_CORE_READ(adapter, device, kobj.name));
+    if (event.kind == QP_MADE)
+        name_caller(&event);
+    return send(&event);
+}
+
 SEC("fexit/mlx5_cmd_do")
 int mlx5_core__commanded(__u64 *context) {
     const struct mlx5_core_dev *adapter = (const struct mlx5_core_dev *)context[0];
@@ -334,12 +346,14 @@ int mlx5_core__commanded(__u64 *context) {
     if (size >= (int)(MLX5_CONTEXT_OFFSET + sizeof(boxes.context)))
         bpf_probe_read_kernel(boxes.context, sizeof(boxes.context),
                               (is_query ? answer : command) + MLX5_CONTEXT_OFFSET);
+    return send_command(adapter, &boxes);
+}
 
-    struct qp_event event = {};
-    if (!mlx5_read_command(&boxes, &event))
-        return 0;
-    bpf_probe_read_kernel_str(event.device, sizeof(event.device), BPF_CORE_READ(adapter, device, kobj.name));
-    if (event.kind == QP_MADE)
-        name_caller(&event);
-    return send(&event);
+/* Newer kernels destroy the DEVX QPs that a process leaves behind several at a time, and not through mlx5_cmd_do. */
+SEC("fentry/mlx5_cmd_exec_cb")
+int mlx5_core__cleaned_up(__u64 *context) {
+    const struct mlx5_async_ctx *commands = (const struct mlx5_async_ctx *)context[0];
+    struct mlx5_mailboxes boxes = {};
+    bpf_probe_read_kernel(boxes.command, sizeof(boxes.command), (const void *)context[1]);
+    return mlx5_is_destruction(boxes.command) ? send_command(BPF_CORE_READ(commands, dev), &boxes) : 0;
 }

@@ -193,6 +193,9 @@ class HostSessions(FabricCase):
         self.assertFalse(Path("/sys/module/mlx5_core").exists())
         run("modprobe", "mlx5_ib")
         wait_until(lambda: "mlx5_core" in hooked(), "mlx5_cmd_do is hooked", timeout=60)
+        # Linux 6.1 cannot hook a function with so many arguments, and destroys no QP through it.
+        functions = {hook["function"] for hook in product.query("status")["qp_hooks"]}
+        self.assertEqual("mlx5_cmd_exec_cb" in functions, not os.uname().release.startswith("6.1."))
         run(BUILD_DIR / "tests/mlx5_layout")
 
     def test_without_hooks_netlink_goes_on_and_the_rest_is_a_blind_spot(self) -> None:

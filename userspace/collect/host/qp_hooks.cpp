@@ -27,6 +27,7 @@ constexpr __u32 ring_bytes = 1 << 20; // some 4,500 events
 constexpr std::chrono::milliseconds look_period{500};
 constexpr int attached = 1;
 constexpr int other_layouts = -EPROTO;
+constexpr int too_many_arguments = -524; // the kernel's own ENOTSUPP
 
 Object open_hooks() {
     Object object(qp_hooks_bpf__open(), qp_hooks_bpf__destroy);
@@ -215,6 +216,9 @@ std::vector<QpHook> QpHooks::hooks() const {
         all[hook].problem = all[hook].is_needed ? problem_of(outcome(hook)) : "its module is not loaded";
         // A kernel without this function destroys a QP through rdma_restrack_del.
         if (all[hook].function == "rdma_restrack_commit_del" && outcome(hook) == -ESRCH)
+            all[hook].is_needed = false;
+        // A kernel that cannot hook a function of seven arguments is too old to destroy QPs through this one.
+        if (all[hook].function == "mlx5_cmd_exec_cb" && outcome(hook) == too_many_arguments)
             all[hook].is_needed = false;
     }
     return all;

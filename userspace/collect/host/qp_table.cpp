@@ -59,8 +59,7 @@ void describe(QpFacts &facts, const qp_event &event) {
     if (has(HAS_PEER_NUMBER) && event.peer_number != 0)
         facts.peer_number = event.peer_number;
     // A driver's answer to a query may leave anything out, so it never overrules what the owner set. That of a driver
-    // with
-    // no GIDs, as for iWARP, says nothing of a path.
+    // with no GIDs, as for iWARP, says nothing of a path.
     const auto local = std::bit_cast<Address>(event.local.gid);
     const bool is_answer = event.kind == QP_QUERIED;
     if (is_answer && event.from_firmware == 0 && local == Address())
@@ -210,7 +209,9 @@ void QpTable::add(const HookNews &news) {
     const bool is_reset =
         life && event.kind == QP_CHANGED && (event.fields & HAS_STATE) != 0 && event.state == QP_STATE_RESET;
     if (!life || is_other || is_reset) {
-        if (event.kind == QP_FAULTED || event.kind == QP_LAST_LOOK)
+        // The firmware has a number of its own for each port's QP 1, and that is no further QP.
+        if (event.kind == QP_FAULTED || event.kind == QP_LAST_LOOK ||
+            (event.kind == QP_QUERIED && event.from_firmware != 0))
             return;
         const Life before = life;
         life = begin_life(key, event.kind == QP_MADE || is_reset ? time : complete_at_, time);

@@ -76,6 +76,25 @@ TEST_F(Mlx5, OtherCommandsAndThoseThatFailedTellNothing) {
     EXPECT_FALSE(command(MLX5_CREATE_QP));
 }
 
+TEST_F(Mlx5, TheFirmwaresOwnNumberForQp1IsNoQp) {
+    put(boxes.context, 0x00, 3U << 28 | 8 << 16);
+    ASSERT_TRUE(command(MLX5_QUERY_QP, 0));
+    EXPECT_TRUE(table.live().empty());
+}
+
+TEST_F(Mlx5, OfCommandsThatAreNotWaitedForOnlyADevxQpsDestructionCounts) {
+    for (const std::uint32_t word : {0x05010007, 0x05010000, 0x05000007, 0x050b0000, 0x02000007}) {
+        put(boxes.command, 0, word);
+        EXPECT_EQ(mlx5_is_destruction(boxes.command), word == 0x05010007) << word;
+    }
+}
+
+TEST_F(Mlx5, ALongSendQueueThatIsRefusedIsNoWantOfRoom) {
+    EXPECT_TRUE(mlx5_may_have_refused_size(-ENOMEM, 16384));
+    EXPECT_FALSE(mlx5_may_have_refused_size(-ENOMEM, 385));
+    EXPECT_FALSE(mlx5_may_have_refused_size(-EAGAIN, 16384));
+}
+
 TEST_F(Mlx5, AQpThatTheRdmaCoreTellsOfTooIsOneQp) {
     ASSERT_TRUE(command(MLX5_CREATE_QP));
     connect(0x123, 40, 100);
