@@ -34,10 +34,15 @@ std::string_view cgroup_in(std::string_view lines) {
     return path.size() <= 1 && !old.empty() ? old : path;
 }
 
-// Version 1 has /slurm/uid_1000/job_7/step_0, and version 2 /system.slice/slurmstepd.scope/job_7/step_0.
+// Version 1 has /slurm/uid_1000/job_7/step_0, and version 2 /system.slice/slurmstepd.scope/job_7/step_0. From Slurm
+// 26.05 on, the latter has the job's SLUID in place of job_7.
 std::string_view job_in(std::string_view paths) {
     const std::string_view rest = rest_of_line(paths.substr(std::min(paths.find("slurm"), paths.size())), "/job_");
-    return rest.substr(0, rest.find('/'));
+    if (!rest.empty())
+        return rest.substr(0, rest.find('/'));
+    const std::string_view scoped = rest_of_line(paths, "slurmstepd.scope/");
+    const std::string_view folder = scoped.substr(0, scoped.find('/'));
+    return scoped.substr(folder.size()).starts_with("/step_") ? folder : "";
 }
 
 // It is in a part such as pod1b4e...-2f, or kubepods-burstable-pod1b4e..._2f.slice. A static pod's has no dashes.

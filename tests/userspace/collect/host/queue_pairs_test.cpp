@@ -232,6 +232,8 @@ TEST(Owner, HasItsSlurmJobOrPodUnderEitherVersionOfCgroups) {
             .append(owner.pod.text());
     };
     EXPECT_EQ(place("0::/system.slice/slurmstepd.scope/job_4711/step_0/user/task_3\n"), "4711||");
+    EXPECT_EQ(place("0::/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_batch/user/task_0\n"), "sEKNKTV3WPV500||");
+    EXPECT_EQ(place("0::/system.slice/slurmstepd.scope/system\n"), "||");
     EXPECT_EQ(place("7:memory:/system.slice/slurmd.service\n4:freezer:/slurm_node7/uid_1000/job_12/step_batch\n0::/\n"),
               "12||");
     EXPECT_EQ(place("0::/kubepods.slice/kubepods-burstable.slice/"
