@@ -134,6 +134,22 @@ class OneServer(SandboxCase):
         self.assertEqual(server.rows("SELECT host, command FROM qp_error_records"),
                          [{"host": command, "command": command}])
 
+    def test_a_host_that_was_renamed_within_a_run_sends_nothing_twice(self):
+        server = self.enterContext(ClickHouse())
+        server.load("schema.sql")
+        server.run("SYSTEM STOP MERGES")
+        self.attach()
+        for names in ["localhost", "node7"], ["node7"]:
+            rocectl("shutdown")
+            file = self.box.state_dir / "history/history.db"
+            with closing(sqlite3.connect(file, isolation_level=None)) as history:
+                history.executemany("INSERT INTO ecn_records (host, run, time) "
+                                    "VALUES (?, 1, unixepoch() * 1000000)", zip(names))
+            self.ship_to(server.url)
+            wait_for(lambda: sink_named("clickhouse")["written"] >= len(names), "they are sent")
+        rows = server.rows("SELECT host FROM ecn_records ORDER BY entry")
+        self.assertEqual([row["host"] for row in rows], ["localhost", "node7", "node7"])
+
     def test_what_the_history_trims_first_is_counted(self):
         self.ship_to("http://127.0.0.1:8123", 'history-age = "5s"\n')
         self.wait_for_warning("cannot reach")

@@ -39,6 +39,9 @@ class Package(Case):
                              (PACKAGING / "roced.service").read_text())
         self.assertEqual(list(map(int, numbers)), list(range(192, 224)))
 
+    def test_the_unit_lets_roced_see_a_host_name_that_comes_late(self) -> None:
+        self.assertNotRegex((PACKAGING / "roced.service").read_text(), r"(?m)^ProtectHostname")
+
     def test_the_manual_pages_have_every_command_and_option(self) -> None:
         for name, file in PAGES.items():
             page = run("env", "MANWIDTH=500", "man", "--warnings", "-l",

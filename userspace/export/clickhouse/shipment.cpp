@@ -33,9 +33,11 @@ struct Shipment::Batch {
     std::uint64_t rows = 0;
     bool is_last = true;
     std::string statement;
+
+    Origin origin() const { return {host, run}; }
 };
 
-// One run and one day of UTC are one shard and one partition, so the server stores all of a batch or none.
+// One host name and one day of UTC are one shard and one partition, so the server stores all of a batch or none.
 Shipment::Batch Shipment::next_batch(const HistoryReader &history, const std::set<std::string> &accepted,
                                      unsigned most) const {
     Prepared row(
@@ -60,7 +62,8 @@ Shipment::Batch Shipment::next_batch(const HistoryReader &history, const std::se
             batch.run = row[run].integer();
             batch.first = row[entry].integer();
             first_day = row[day].integer();
-        } else if (row[run].integer() != batch.run || row[day].integer() != first_day) {
+        } else if (row[host].text() != batch.host || row[run].integer() != batch.run ||
+                   row[day].integer() != first_day) {
             batch.is_last = false;
             break;
         }
@@ -85,7 +88,7 @@ bool Shipment::pass_over_known(const HistoryReader &history, ClickHouseClient &c
         throw Error("what answers at clickhouse-url is not ClickHouse");
     const auto last_there = static_cast<std::int64_t>(*highest);
     const bool is_in_doubt = std::exchange(is_in_doubt_, false);
-    known_run_ = batch.run;
+    known_origin_ = batch.origin();
     if (last_there < batch.first) {
         settled_ = std::max(settled_, last_there);
         return false;
@@ -106,17 +109,17 @@ bool Shipment::advance(const HistoryReader &history, ClickHouseClient &client, c
     const Batch oldest = next_batch(history, accepted, 1);
     if (oldest.rows == 0)
         return false;
-    if (known_run_ != oldest.run && pass_over_known(history, client, oldest))
+    if (known_origin_ != oldest.origin() && pass_over_known(history, client, oldest))
         return true;
 
     const Batch batch = next_batch(history, accepted, rows_per_insert);
-    if (batch.run != known_run_)
+    if (batch.origin() != known_origin_)
         return true; // the history was trimmed meanwhile
-    known_run_.reset();
+    known_origin_.reset();
     is_in_doubt_ = true;
     client.run(batch.statement);
     is_in_doubt_ = false;
-    known_run_ = batch.run;
+    known_origin_ = batch.origin();
     dropped_ += batch.last - (settled_ != 0 ? settled_ : batch.first - 1) - batch.rows;
     written_ += batch.rows;
     settled_ = batch.last;
@@ -126,7 +129,7 @@ bool Shipment::advance(const HistoryReader &history, ClickHouseClient &client, c
 void Shipment::rewind() {
     settled_ = 0;
     first_new_ = 1;
-    known_run_.reset();
+    known_origin_.reset();
 }
 
 // What the history trims before it is sent is dropped. Of entries from before this began, only the server can tell.

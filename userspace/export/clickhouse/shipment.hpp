@@ -29,6 +29,7 @@ public:
 
 private:
     struct Batch;
+    using Origin = std::pair<std::string, std::int64_t>; // a host's name, which may change within a run, and the run
 
     bool pass_over_known(const HistoryReader &history, ClickHouseClient &client, const Batch &batch);
     Batch next_batch(const HistoryReader &history, const std::set<std::string> &accepted, unsigned most) const;
@@ -36,7 +37,7 @@ private:
     std::string database_;
     std::string_view table_;
     std::int64_t settled_ = 0;              // every entry up to this is there, or gone
-    std::optional<std::int64_t> known_run_; // of which the server has nothing after that
+    std::optional<Origin> known_origin_;    // of which the server has nothing after that
     std::optional<std::int64_t> first_new_; // the entries before it are from before this began
     bool is_in_doubt_ = false;              // whether the last batch arrived
     std::uint64_t pending_ = 0;
