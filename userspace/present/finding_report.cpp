@@ -1,4 +1,5 @@
 #include "analyse/findings/finding.hpp"
+#include "base/plural.hpp"
 #include "base/text.hpp"
 #include "present/reports.hpp"
 #include "present/rows.hpp"
@@ -84,13 +85,14 @@ std::string title_of(const BlindSpot &spot) {
 }
 
 std::string describe(const BlindSpot &spot) {
-    const std::string packets =
-        spot.packets ? fmt::format(", {} packet{}", *spot.packets, spot.packets == 1U ? "" : "s") : "";
     // A capture with no frame has no time.
-    const std::string time = spot.ended != WallTime() ? fmt::format(" (from {} to {}{})", local_time(spot.began),
-                                                                    local_time(spot.ended), packets)
-                                                      : "";
-    return printable(spot.reason) + time;
+    if (spot.ended == WallTime())
+        return printable(spot.reason);
+    const std::string began = local_time(spot.began);
+    const std::string ended = local_time(spot.ended);
+    return fmt::format("{} ({}{})", printable(spot.reason),
+                       began == ended ? "at " + began : fmt::format("from {} to {}", began, ended),
+                       spot.packets ? ", " + counted(*spot.packets, "packet") : "");
 }
 
 void print_blind_spots(std::ostream &out, std::span<const BlindSpot> blind_spots, std::size_t width) {

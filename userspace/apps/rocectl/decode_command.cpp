@@ -1,6 +1,7 @@
 #include "apps/rocectl/commands.hpp"
 #include "apps/settings/settings.hpp"
 #include "base/error.hpp"
+#include "base/plural.hpp"
 #include "present/decode/decoder.hpp"
 #include "present/rows.hpp"
 #include "source/merge/file_source.hpp"
@@ -49,9 +50,9 @@ void run_decode(Context &context, const DecodeOptions &options) {
     if (const auto &damage = capture.damage())
         context.report_damage(damage->message, !damage->cut_short);
     if (const std::uint64_t flows = decoder.unframed_flows())
-        tell(fmt::format("warning: lost sync in {} iWARP flow{}, so some FPDUs are not shown; cache --format json "
+        tell(fmt::format("warning: lost sync in {}, so some FPDUs are not shown; cache --format json "
                          "counts the bytes",
-                         flows, flows == 1 ? "" : "s"));
+                         counted(flows, "iWARP flow")));
 }
 
 } // namespace rocetop

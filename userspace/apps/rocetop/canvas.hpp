@@ -109,7 +109,5 @@ std::string short_amount(double amount);
 std::string short_time(double microseconds);
 // Three digits and a unit: 1.21 GB/s.
 std::string with_unit(double amount, std::string_view unit);
-// 1 session, 2 sessions.
-std::string counted(std::uint64_t count, std::string_view noun);
 
 } // namespace rocetop

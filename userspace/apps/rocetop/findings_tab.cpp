@@ -1,5 +1,6 @@
 #include "apps/rocetop/canvas.hpp"
 #include "apps/rocetop/pane.hpp"
+#include "base/plural.hpp"
 #include "base/text.hpp"
 #include "present/reports.hpp"
 

@@ -1,6 +1,7 @@
 #include "apps/rocetop/canvas.hpp"
 #include "apps/rocetop/lines.hpp"
 #include "apps/rocetop/pane.hpp"
+#include "base/plural.hpp"
 #include "base/text.hpp"
 
 #include <fmt/format.h>

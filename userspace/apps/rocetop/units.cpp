@@ -44,8 +44,4 @@ std::string with_unit(double amount, std::string_view unit) {
     return fmt::format("{:.{}f} {}{}", amount, decimals, prefix, unit);
 }
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
-}
-
 } // namespace rocetop

@@ -1,6 +1,7 @@
 #include "source/merge/joined_findings.hpp"
 
 #include "analyse/findings/finding_log.hpp"
+#include "base/plural.hpp"
 #include "base/text.hpp"
 #include "rocetop/psn.h"
 
@@ -46,7 +47,7 @@ Finding loss_on(const PathSegment &segment, const JoinedSession &session, const 
     const std::uint64_t lost = *segment.lost_packets;
     const std::string from = printable(segment.from_observer);
     const std::string to = printable(segment.to_observer);
-    finding.evidence = fmt::format("{} packet{} passed {} and never reached {}.", lost, lost == 1 ? "" : "s", from, to);
+    finding.evidence = fmt::format("{} passed {} and never reached {}.", counted(lost, "packet"), from, to);
     finding.advice = fmt::format(
         "Check discard and CRC counters between {} and {}, and that PFC covers this traffic's priority there.", from,
         to);
