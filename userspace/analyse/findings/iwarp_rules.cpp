@@ -1,11 +1,7 @@
-#include "analyse/findings/rules.hpp"
-
-#include <algorithm>
+#include "analyse/findings/stream.hpp"
 
 namespace rocetop {
 namespace {
-
-constexpr double critical_tcp_resent_percent = 1;
 
 // {sender} sent the Terminate.
 std::string_view advice_on(const TerminateCause &cause) {
@@ -45,9 +41,9 @@ Finding terminated(const Subject &subject, const TerminateCause &cause) {
 // What is lost before the observation point comes late, and what is lost after it comes twice.
 Finding tcp_loss(const Subject &subject, const Tally &sent) {
     const std::uint64_t resent = sent.resent + sent.late;
-    const double share = 100 * static_cast<double>(resent) / static_cast<double>(std::max(sent.packets, resent));
+    const double share = percent(resent, sent.packets);
     return {FindingKind::packet_loss,
-            share >= critical_tcp_resent_percent ? Severity::critical : Severity::warning,
+            severity_of_loss(share),
             share,
             subject,
             {"{resent_packets} of {packets:TCP segment} resent or late ({resent_percent}%), with {psn_gaps:gap} here.",

@@ -4,7 +4,6 @@
 namespace rocetop {
 namespace {
 
-constexpr double critical_resent_percent = 1;
 constexpr std::uint64_t gaps_per_loss = 8;
 
 enum class Place : std::uint8_t { before, after, both, unknown, hidden };
@@ -66,9 +65,12 @@ Verdict packet_loss(const Stream &s) {
     const std::size_t way = responses_lost ? 1 - s.way : s.way;
     // Where most gaps draw no NAK and are filled, they and the late packets are reordering.
     const bool is_sprayed = sees_naks && std::min(lost.gaps, lost.late) > gaps_per_loss * events;
+    // NAKs alone cannot tell a place: the gaps would be among the requests.
+    const bool has_only_naks = lost.packets == 0 && s.back.sequence_naks != 0;
     const auto place = static_cast<std::size_t>(
-        is_sprayed ? Place::hidden
-                   : place_of_loss(lost, sees_naks ? events : 0, responses_lost || s.back.sequence_naks != 0));
+        is_sprayed || has_only_naks
+            ? Place::hidden
+            : place_of_loss(lost, sees_naks ? events : 0, responses_lost || s.back.sequence_naks != 0));
     // RNR NAKs and needless timeouts have their share of the resends.
     const std::uint64_t other_events = sees_naks ? s.back.rnr_naks + s.out.repeated_answers : 0;
     const std::uint64_t all_resent = lost.resent + (is_sprayed ? 0 : lost.late);
@@ -77,17 +79,16 @@ Verdict packet_loss(const Stream &s) {
     const double share = lost.packets != 0 ? percent(resent, lost.packets) : 0;
     Wording wording = loss_wordings[place];
     if (lost.packets == 0)
-        wording.evidence = s.back.sequence_naks != 0
-                               ? "{receiver} asked for lost packets again with {sequence_naks:sequence NAK}."
-                               : "Packets were resent just before this interval.";
+        wording.evidence = has_only_naks ? "{receiver} asked for lost packets again with {sequence_naks:sequence NAK}."
+                                         : "Packets were resent just before this interval.";
     else if (!s.sample.loss_analysed)
         wording.evidence = "{resent_packets} of {packets:packet} resent ({resent_percent}%), with {psn_gaps:PSN gap} "
                            "here. NAKs are not followed for this flow, so RNR NAKs may be the cause.";
     else if (!sees_naks)
         wording.evidence = "{resent_packets} of {packets:packet} resent ({resent_percent}%), with {psn_gaps:PSN gap} "
-                           "here. The flow is unpaired, and no RNR NAKs between these hosts explain that.";
+                           "here. The flow is unpaired, and no RNR NAKs that passed here explain that.";
     return Finding{FindingKind::packet_loss,
-                   share >= critical_resent_percent ? Severity::critical : Severity::warning,
+                   severity_of_loss(share),
                    share,
                    Subject::of(s.sample, way),
                    wording,

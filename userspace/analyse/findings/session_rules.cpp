@@ -60,6 +60,9 @@ Verdict receiver_not_ready(const Stream &s) {
                        "made {sender} wait at least {waited_ms} ms.",
                        "The application on {receiver} is behind, not the network. Have it post receives earlier or "
                        "deepen its receive queue, and check min_rnr_timer, which sets each wait."};
+    if (s.out.packets == 0) // its requests are in a flow that is not paired with this one, or in an earlier window
+        wording.evidence = "{receiver} had no receive posted, and sent {rnr_naks:RNR NAK}, which made {sender} wait at "
+                           "least {waited_ms} ms.";
     if (is_fatal || retries.rnr_abandoned)
         wording = {is_fatal ? "{receiver} had no receive posted, and sent {rnr_naks:RNR NAK}. With an RNR retry count "
                               "of {rnr_retries}, that puts the QP on {sender} in the error state."

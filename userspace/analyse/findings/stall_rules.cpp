@@ -75,9 +75,11 @@ Cause cause_of_stall(const Change &change, std::size_t way, const StallContext &
         return {"",
                 {"{receiver} had answered until then.", "Check that the process on {receiver} is alive and its link "
                                                         "up, and whether a route or an access list has changed."}};
-    return {"",
-            {"", "Check that {receiver} is up and its QP connected, then the route both ways, and that both ends chose "
-                 "a GID on that route."}};
+    return {
+        "",
+        {"No answer was ever matched to this flow. If only its direction passes here, the resends may follow RNR NAKs.",
+         "Check that {receiver} is up and its QP connected, then the route both ways, and that both ends chose "
+         "a GID on that route."}};
 }
 
 } // namespace

@@ -28,6 +28,10 @@ inline double percent(std::uint64_t part, std::uint64_t whole) {
     return 100 * static_cast<double>(part) / static_cast<double>(std::max({whole, part, std::uint64_t{1}}));
 }
 
+inline Severity severity_of_loss(double resent_percent) {
+    return resent_percent >= 1 ? Severity::critical : Severity::warning;
+}
+
 Verdict packet_loss(const Stream &s);
 Verdict needless_resends(const Stream &s);
 
