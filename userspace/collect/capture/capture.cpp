@@ -82,6 +82,9 @@ void Capture::note_end() {
     else if (foreign_frames_ != 0)
         damage_ = {true, fmt::format("{} has {} packets of link types other than Ethernet and IP, which are left out",
                                      name_, foreign_frames_)};
+    else if (format_->writer().starts_with("rocetop "))
+        damage_ = {true, name_ + " has only the frames that rocectl packets kept, so counts are low, and its PSN gaps "
+                                 "do not show where packets were lost"};
 }
 
 bool Capture::next(CapturedFrame &captured) {

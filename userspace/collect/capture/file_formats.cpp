@@ -130,6 +130,8 @@ public:
         return interface < interfaces_.size() ? interfaces_[interface].name : "";
     }
 
+    std::string writer() const override { return writer_; }
+
 private:
     enum : std::uint32_t { interface_block = 1, old_packet_block = 2, simple_packet_block = 3, packet_block = 6 };
     static constexpr std::size_t least_block = 12;
@@ -165,24 +167,38 @@ private:
         return ticks;
     }
 
+    static std::string text_of(const Fields &option) {
+        return std::string(
+            FixedText<64>({reinterpret_cast<const char *>(option.bytes.data()), option.bytes.size()}).text());
+    }
+
+    // Calls `visit` with the code and the value of each option from `at` on.
+    template <typename Visitor>
+    static void for_each_option(const Fields &body, std::size_t at, Visitor visit) {
+        constexpr std::uint16_t end_of_options = 0;
+        while (at + 4 <= body.bytes.size() && body.half(at) != end_of_options) {
+            const std::size_t size = body.half(at + 2);
+            require(at + 4 + size <= body.bytes.size());
+            visit(body.half(at), Fields{body.bytes.subspan(at + 4, size), body.swapped});
+            at += 4 + (size + 3) / 4 * 4;
+        }
+    }
+
     void add_interface(const Fields &body) {
-        enum : std::uint16_t { end_of_options = 0, name = 2, resolution = 9, time_offset = 14 };
+        enum : std::uint16_t { name = 2, resolution = 9, time_offset = 14 };
         constexpr std::size_t most_interfaces = 65536;
         require(body.bytes.size() >= 8);
         if (interfaces_.size() == most_interfaces)
             throw Error(fmt::format("it has more than {} interfaces", most_interfaces));
         Interface added = {dlt_of(body.half(0)), body.word(4)};
-        for (std::size_t at = 8; at + 4 <= body.bytes.size() && body.half(at) != end_of_options;) {
-            const std::size_t size = body.half(at + 2);
-            require(at + 4 + size <= body.bytes.size());
-            if (body.half(at) == resolution && size == 1)
-                added.ticks_per_second = resolution_of(body.bytes[at + 4]);
-            else if (body.half(at) == time_offset && size == 8)
-                added.added_seconds = body.double_word(at + 4);
-            else if (body.half(at) == name)
-                added.name = FixedText<64>({reinterpret_cast<const char *>(body.bytes.data() + at + 4), size}).text();
-            at += 4 + (size + 3) / 4 * 4;
-        }
+        for_each_option(body, 8, [&](std::uint16_t code, const Fields &value) {
+            if (code == resolution && value.bytes.size() == 1)
+                added.ticks_per_second = resolution_of(value.bytes[0]);
+            else if (code == time_offset && value.bytes.size() == 8)
+                added.added_seconds = value.double_word(0);
+            else if (code == name)
+                added.name = text_of(value);
+        });
         interfaces_.push_back(added);
     }
 
@@ -194,6 +210,12 @@ private:
 
     // True if the block is a packet. A simple one has no time, and so gets that of the one before.
     bool read_block(std::uint32_t type, const Fields &body, FileRecord &record) {
+        constexpr std::uint16_t application = 4;
+        if (type == section_block)
+            for_each_option(body, 16, [this](std::uint16_t code, const Fields &value) {
+                if (code == application)
+                    writer_ = text_of(value);
+            });
         if (type == interface_block)
             add_interface(body);
         if (type == simple_packet_block) {
@@ -217,6 +239,7 @@ private:
     ByteStream &stream_;
     bool swapped_ = false;
     std::vector<Interface> interfaces_;
+    std::string writer_;
     Nanos time_{};
 };
 

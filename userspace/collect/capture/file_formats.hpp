@@ -24,6 +24,8 @@ public:
     virtual std::vector<int> link_types() const = 0;
     // Empty if it has none.
     virtual std::string interface_name(std::uint32_t /*interface*/) const { return ""; }
+    // The program that wrote it, if it says.
+    virtual std::string writer() const { return ""; }
 };
 
 // Null if the stream starts like none of them. It must outlast the result.
