@@ -130,6 +130,22 @@ class FromACapture(TableChecks, Case):
         self.assert_refused(*self.source, "status", saying="--read", status=2)
         self.assert_refused(saying="name a command", status=2)
 
+    def test_a_mistake_is_answered_with_the_next_step(self):
+        file = self.source[1]
+        for words in (file,), ("diagnose", file), (*self.source, file, "cache"):
+            self.assert_refused(*words, saying="put --read before each", status=2)
+        self.assert_refused(*self.source, "ports", saying="one history", status=2)
+        for statement, pragma, name in (("SELECT * FROM session", "table_list", "sessions"),
+                                        ("SELECT qp FROM sessions", "table_info", "src_qp")):
+            self.assert_refused(*self.source, "sql", statement, saying=pragma, status=2)
+            self.assertIn(name, rocectl(*self.source, "sql", f"PRAGMA {pragma}(sessions)").stdout)
+        for choice, hint in ((("--job", 4711), "; a capture does not show processes, jobs or pods"),
+                             (("--source", "203.0.113.9"),
+                              "; --source is the client and --destination the server"),
+                             (("--qp", 5), "")):
+            self.assertEqual(rocectl(*self.source, "cache", *choice).stderr,
+                             f"rocectl: no session matches{hint}\n")
+
     def test_files_that_cannot_be_read(self):
         (self.directory / "empty").touch()
         (self.directory / "text").write_text("These are not the packets.\n" * 9)

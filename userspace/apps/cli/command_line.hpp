@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <filesystem>
 #include <iostream>
 #include <ostream>
 
@@ -130,6 +131,10 @@ inline bool parse_command_line(CLI::App &app, int argc, char **argv) {
         app.exit(request);
         return false;
     } catch (const CLI::ParseError &error) {
+        for (const std::string &word : app.remaining(true))
+            if (std::error_code absent;
+                app.get_option_no_throw("--read") != nullptr && std::filesystem::is_regular_file(word, absent))
+                throw UsageError(word + " was not expected; to read files, put --read before each");
         throw UsageError(std::string(error.what()) + "; see " + app.get_name() + " --help");
     }
     return true;

@@ -18,6 +18,10 @@ struct SelectionOptions {
     std::optional<std::uint32_t> vni;
 
     Selection parse() const;
+    // For when nothing matches.
+    std::string_view hint() const {
+        return source || destination ? "; --source is the client and --destination the server" : "";
+    }
 };
 
 struct CacheOptions {

@@ -29,6 +29,8 @@ struct Context {
 
     // Of --since and --until. Throws UsageError.
     TimeSpan span() const;
+    // " from ... to ...", or nothing if neither was given.
+    std::string span_in_words() const { return since || until ? ' ' + span().text() : ""; }
     // One history: this host's, or a file.
     bool reads_history() const;
     // Any other files, which are read whole.

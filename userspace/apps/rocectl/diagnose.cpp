@@ -1,6 +1,7 @@
 #include "analyse/findings/finding.hpp"
 #include "apps/rocectl/commands.hpp"
 #include "base/error.hpp"
+#include "base/plural.hpp"
 #include "present/reports.hpp"
 #include "present/rows.hpp"
 #include "source/live.hpp"
@@ -44,12 +45,13 @@ Summary diagnose(Context &context, std::optional<double> interval) {
 std::string basis_of(const Context &context, const Summary &summary) {
     const Statistics &statistics = summary.overview.statistics;
     if (context.fleet)
-        return fmt::format("{} host{} {}", summary.observers, summary.observers == 1 ? "" : "s",
-                           TimeSpan{summary.began, statistics.time}.text());
+        return counted(summary.observers, "host") + ' ' + TimeSpan{summary.began, statistics.time}.text();
     if (summary.observers > 1)
-        return fmt::format("the {} sessions of {} observers", statistics.created(), summary.observers);
+        return fmt::format("{} of {} observers{}", counted(statistics.created(), "session"), summary.observers,
+                           context.span_in_words());
     if (context.reads_files())
-        return fmt::format("the capture's {} RDMA packets", statistics.received_packets);
+        return fmt::format("the {}'s {}{}", summary.recording, counted(statistics.received_packets, "RDMA packet"),
+                           context.span_in_words());
     if (context.reads_history()) {
         TimeSpan span = context.span();
         if (!span.until && statistics.time > span.since.value_or(WallTime()))
@@ -59,8 +61,7 @@ std::string basis_of(const Context &context, const Summary &summary) {
     const double seconds = in_seconds(statistics.time - summary.began);
     if (context.has_own_sysfs)
         return fmt::format("{:.0f} s of the ports' counters", seconds);
-    return fmt::format("the last {:.0f} s, with {} session{} active", seconds, statistics.active,
-                       statistics.active == 1 ? "" : "s");
+    return fmt::format("the last {:.0f} s, with {} active", seconds, counted(statistics.active, "session"));
 }
 
 } // namespace
@@ -97,10 +98,9 @@ void run_diagnose(Context &context, const DiagnoseOptions &options) {
                   << (summary.blind_spots.empty() ? ".\n" : ", but not everything could be seen:\n");
     print_blind_spots(std::cout, summary.blind_spots, output_width());
     if (shown < groups.size())
-        tell(fmt::format("{} more findings rank lower; raise --limit to see them", groups.size() - shown));
+        tell(fmt::format("{} below these; raise --limit to see all", counted(groups.size() - shown, "more finding")));
     else if (found != 0 && findings.empty())
-        tell(fmt::format("no finding matches, of {} in all; --source is the client and --destination the server",
-                         found));
+        tell(fmt::format("no finding matches, of {} in all{}", found, options.selection.hint()));
     if (groups.size() < findings.size())
         tell("--all lists the findings of each group one by one");
 }

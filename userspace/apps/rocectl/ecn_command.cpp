@@ -49,8 +49,8 @@ void run_ecn(Context &context) {
     const std::vector<EcnReport> reports = context.is_live() ? queues_of_daemon(context) : queues_in_recording(context);
     print_ecn(std::cout, reports, context.format, output_width());
     if (reports.empty() && context.format == Format::table)
-        tell(!context.is_live() ? fmt::format("the {} has no RDMA packets, other than sFlow's samples",
-                                              context.reads_files() ? "capture" : "history")
+        tell(!context.is_live() ? fmt::format("the {} has no RDMA packets{}, other than sFlow's samples",
+                                              context.reads_files() ? "capture" : "history", context.span_in_words())
                                 : "no RDMA packet left by an attached interface in the last whole report-interval");
 }
 

@@ -107,6 +107,8 @@ void run_ports(Context &context, const PortsOptions &options) {
             tell("no port's counters changed in the history " + context.span().text());
         return;
     }
+    if (context.reads_files())
+        throw UsageError("ports is about one host, so it takes --read only with one history");
     context.require_live("ports", "this host");
     if (options.interval && !(*options.interval >= 0.1 && *options.interval <= 3600))
         throw UsageError("--interval must be from 0.1 to 3600 seconds");

@@ -1,117 +1,12 @@
-#include "apps/cli/command_line.hpp"
 #include "apps/rocectl/commands.hpp"
+#include "apps/rocectl/examples.hpp"
 #include "apps/settings/config_edit.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
-
-#include <fmt/format.h>
 
 #include <iostream>
 
 namespace rocetop {
 namespace {
-
-constexpr const char *common_examples = R"(
-  sudo rocectl doctor
-  sudo rocectl attach eth0
-  sudo rocectl attach eth1 --mirror
-  sudo rocectl attach rdma:mlx5_0 --duration 10
-  sudo rocectl cache --source 192.0.2.1
-  sudo rocectl cache --sort naks --limit 10
-  sudo rocectl diagnose --since 12h
-  sudo rocectl cache --qp 41 --since '2026-01-22 02:00' --until '2026-01-22 03:00'
-  sudo rocectl sql 'SELECT time, qp, command FROM qp_error_records' --since 7d
-  rocectl --read trace.pcapng cache --format json)";
-
-constexpr auto command_examples = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"attach",
-     "sudo rocectl attach eth0\n  sudo rocectl attach eth1 --mirror\n  sudo rocectl attach rdma:mlx5_0 --duration 10"},
-    {"detach", "sudo rocectl detach eth0\n  sudo rocectl detach --all"},
-    {"shutdown", "sudo rocectl shutdown"},
-    {"status", "sudo rocectl status --format json"},
-    {"reset", "sudo rocectl reset"},
-    {"cache", "sudo rocectl cache --source 192.0.2.1\n  sudo rocectl cache --sort naks --limit 10\n"
-              "  sudo rocectl cache --qp 41 --since '2026-01-22 02:00' --until '2026-01-22 03:00'"},
-    {"statistics", "sudo rocectl statistics --since 1h"},
-    {"ecn", "sudo rocectl ecn"},
-    {"diagnose", "sudo rocectl diagnose --since 12h\n  rocectl --read trace.pcapng diagnose --fail-on warning\n"
-                 "  rocectl --read client.pcap --read server.pcap diagnose\n  sudo rocectl --fleet diagnose"},
-    {"storage", "sudo rocectl storage\n  rocectl --read mirror.pcap storage"},
-    {"report", "sudo rocectl report --since 12h -o night.html\n"
-               "  rocectl --read trace.pcapng report --anonymize -o ticket.html"},
-    {"packets", "sudo rocectl packets --qp 99 --since 12h -w incident.pcapng\n"
-                "  rocectl --read trace.pcapng packets --anonymize -w ticket.pcapng"},
-    {"jobs", "sudo rocectl --fleet jobs\n  rocectl --read mirror.pcap jobs"},
-    {"doctor", "sudo rocectl doctor eth0"},
-    {"decode", "rocectl --read trace.pcapng decode --list"},
-    {"links", "sudo rocectl links --all --since 2h"},
-    {"devices", "rocectl devices"},
-    {"ports", "rocectl ports --interval 5"},
-    {"qps", "sudo rocectl qps --command python3"},
-    {"survey", "sudo rocectl survey"},
-    {"sql", "sudo rocectl sql 'SELECT time, qp, command FROM qp_error_records' --since 7d"},
-    {"config", "rocectl config show\n  sudo rocectl config set report-interval 30"},
-    {"filter", "sudo rocectl filter add storage --destination 192.0.2.0/24\n  sudo rocectl config set filter storage"},
-});
-
-// Which of the program's own options each command heeds. One that is not here reads any source.
-constexpr std::string_view source_options = "--read --fleet --host --mode --duplicate-window --format";
-constexpr auto heeded_options = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"attach", "--sysfs --format --yes"},
-    {"detach", ""},
-    {"shutdown", ""},
-    {"status", "--format"},
-    {"reset", ""},
-    {"ecn", "--read --mode --duplicate-window --format"},
-    {"diagnose", "--read --fleet --host --mode --duplicate-window --sysfs --format"},
-    {"report", "--read --fleet --host --mode --duplicate-window"},
-    {"packets", "--read --mode --duplicate-window"},
-    {"doctor", "--sysfs --format"},
-    {"decode", "--read"},
-    {"devices", "--sysfs --format"},
-    {"ports", "--read --sysfs --format"},
-    {"qps", "--format"},
-    {"survey", "--sysfs"},
-    {"sql", "--read --fleet --host --mode --duplicate-window --sysfs --format"},
-    {"config", "--format --yes"},
-    {"filter", "--format --yes"},
-});
-
-std::vector<std::string> words_of(std::string_view line) {
-    std::vector<std::string> words;
-    while (!line.empty())
-        words.emplace_back(take_until(line, ' '));
-    return words;
-}
-
-// Where to find the most used options, for a command that lacks them.
-std::string pointers_from(const CLI::App &command, const std::vector<std::string> &heeded) {
-    std::string pointers;
-    for (const auto &[owner, options] : {std::pair("attach", "--mirror --duration"),
-                                         std::pair("cache", "--read --since --until --source --qp --sort --limit "
-                                                            "--format")}) {
-        std::vector<std::string> lacked = words_of(options);
-        std::erase_if(lacked, [&](const std::string &name) {
-            return command.get_option_no_throw(name) != nullptr || std::ranges::count(heeded, name) != 0;
-        });
-        if (!lacked.empty())
-            pointers += fmt::format("\n  rocectl {}, for {}", owner, fmt::join(lacked, " "));
-    }
-    return pointers.empty() ? "" : "\n\nSee also:" + pointers;
-}
-
-void add_examples(CLI::App &app) {
-    for (const auto &[name, lines] : command_examples) {
-        const auto *own = std::ranges::find(heeded_options, name, [](const auto &entry) { return entry.first; });
-        const std::vector<std::string> heeded = words_of(own != heeded_options.end() ? own->second : source_options);
-        CLI::App &command = *app.get_subcommand(std::string(name));
-        std::vector<CLI::App *> commands = commands_of(command);
-        commands.push_back(&command);
-        for (CLI::App *each : commands)
-            each->footer(help_on_options(app, "Shared options", heeded) + "Examples:\n  " + std::string(lines) +
-                         pointers_from(*each, heeded));
-    }
-}
 
 // Options that a callback needs after parsing are kept alive by it.
 template <typename Options, typename Run>
@@ -319,9 +214,7 @@ void add_host_commands(CLI::App &app, Context &context) {
 }
 
 void add_daemon_commands(CLI::App &app, Context &context) {
-    struct Interfaces {
-        std::vector<std::string> names;
-    };
+    using Names = std::vector<std::string>;
     CLI::App &attach = *app.add_subcommand("attach", "Account the traffic of interfaces; starts roced if none runs");
     auto &attaching = with_options<AttachOptions>(attach, [&](const AttachOptions &o) { run_attach(context, o); });
     attach.add_option("--duration", attaching.duration, "Detach pcap: and rdma: sources after this long")
@@ -334,8 +227,8 @@ void add_daemon_commands(CLI::App &app, Context &context) {
     attach.add_flag("--remote", attaching.remote, "As --mirror, for another switch such as an M-LAG peer; shows (R)");
 
     CLI::App &detach = *app.add_subcommand("detach", "Stop accounting on interfaces");
-    auto &detaching = with_options<Interfaces>(detach, [&](const Interfaces &o) { run_detach(context, o.names); });
-    detach.add_option("IFACE", detaching.names, "Attached interfaces and sources");
+    auto &detaching = with_options<Names>(detach, [&](const Names &names) { run_detach(context, names); });
+    detach.add_option("IFACE", detaching, "Attached interfaces and sources");
     detach.add_flag("--all")->description("All of them, also if roced is dead");
     detach.require_option(1);
 
@@ -378,7 +271,7 @@ void add_config_commands(CLI::App &app, Context &context) {
 int rocectl(int argc, char **argv) {
     Context context;
     CLI::App app("Passive RDMA flow accounting: attach, configure, and print tables.", "rocectl");
-    app.fallthrough()->require_subcommand(0, 1)->footer(std::string("Examples:") + common_examples);
+    app.fallthrough()->require_subcommand(0, 1);
     add_global_options(app, context);
     add_daemon_commands(app, context);
     add_table_commands(app, context);
@@ -393,7 +286,7 @@ int rocectl(int argc, char **argv) {
     if (!parse_command_line(app, argc, argv))
         return 0;
     if (app.get_subcommands().empty())
-        throw UsageError("name a command, such as cache or attach; see rocectl --help");
+        throw UsageError("name a command, such as diagnose, cache or attach; see rocectl --help");
     if (!std::cout.flush())
         throw SystemError("cannot write to standard output");
     return context.exit_code;

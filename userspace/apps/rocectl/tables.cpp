@@ -27,20 +27,34 @@ bool is_of_findings(const std::string &column) {
     return !pick(worst_finding_columns({}), {column}).empty();
 }
 
-void explain_emptiness(const Context &context, const Statistics &statistics) {
-    if (context.reads_history())
-        tell(fmt::format("no session in the history {} matches; the latest report interval is not in it yet",
-                         context.span().text()));
+void warn_of_each(const Summary &summary, BlindSpotKind kind) {
+    for (const BlindSpot &spot : summary.blind_spots)
+        if (spot.kind == kind)
+            warn_of(spot);
+}
+
+void explain_emptiness(const Context &context, const CacheOptions &options, const Summary &summary) {
+    const Statistics &statistics = summary.overview.statistics;
+    const std::string_view hint = summary.recording == "capture" && !options.owner.admits(Owner())
+                                      ? "; a capture does not show processes, jobs or pods"
+                                      : options.selection.hint();
+    if (options.by_agent)
+        tell("no flow of an sFlow agent matches");
+    else if (context.reads_history())
+        tell(fmt::format("no session in the history {} matches{}", context.span().text(),
+                         context.files.empty() && !context.until ? "; the latest report interval is not in it yet"
+                                                                 : hint));
     else if (context.fleet)
-        tell("no session of the fleet matches in that time; --source is the client and --destination the server");
+        tell(fmt::format("no session of the fleet matches in that time{}", hint));
     else if (statistics.active != 0 || (context.reads_files() && statistics.aged != 0))
-        tell("no session matches; --source is the client and --destination the server");
+        tell(fmt::format("no session matches{}", hint));
     else if (statistics.received_packets != 0)
         tell("no sessions; rocectl statistics shows what became of the packets");
     else if (statistics.sflow && statistics.sflow->datagrams != 0)
         tell("sFlow has come, but gave no sample of an RDMA packet; rocectl statistics shows what became of it");
     else if (context.reads_files())
-        tell(context.files.size() == 1 ? "the capture has no RDMA packets" : "the files have no RDMA packets");
+        tell(fmt::format("the {} no RDMA packets{}", context.files.size() == 1 ? "capture has" : "files have",
+                         context.span_in_words()));
     else
         tell("no RDMA packets have been seen; a hardware NIC hides its own from XDP, tc and libpcap, and rocectl "
              "doctor says what to do");
@@ -99,10 +113,8 @@ void run_cache(Context &context, const CacheOptions &options) {
     for (const BlindSpot &spot : summary.blind_spots)
         if (needs_findings && !spot.leaves_counts_low())
             warn_of(spot);
-    if (none && context.format == Format::table && options.by_agent)
-        tell("no flow of an sFlow agent matches");
-    else if (none && context.format == Format::table)
-        explain_emptiness(context, statistics);
+    if (none && context.format == Format::table)
+        explain_emptiness(context, options, summary);
 }
 
 void run_jobs(Context &context) {
@@ -110,12 +122,25 @@ void run_jobs(Context &context) {
     const bool is_table = context.format == Format::table;
     const Columns<Job> columns = is_table ? job_summary_columns() : job_columns();
     print_listing<Job>(std::cout, "rows", columns, summary.jobs, context.format, output_width());
-    for (const BlindSpot &spot : summary.blind_spots)
-        if (spot.kind == BlindSpotKind::job_steps)
-            warn_of(spot);
+    warn_of_each(summary, BlindSpotKind::job_steps);
     if (summary.jobs.empty() && is_table)
         tell("no three hosts were seen to work in step, and none has a Slurm job or a pod; a step shows only if its "
              "silence is longer than the time between two looks at the PSNs");
+}
+
+void run_storage(Context &context) {
+    const Summary summary = context.ask_for_counts({.storage = true});
+    const bool is_table = context.format == Format::table;
+    const Columns<StorageRecord> columns =
+        is_table ? without_empty<StorageRecord>(storage_summary_columns(), summary.storage) : storage_columns();
+    if (!is_table || !summary.storage.empty())
+        print_listing<StorageRecord>(std::cout, "rows", columns, summary.storage, context.format, output_width());
+    warn_of_each(summary, BlindSpotKind::storage_requests);
+    if (summary.storage.empty())
+        tell("no request of NVMe-oF, NFS or iSER over RoCE was seen. Timing them takes both directions' packets, with "
+             "128 bytes of each; an RDMA adapter hides them from its host, and rocectl doctor says how to get them");
+    else if (is_table && !summary.is_recording())
+        tell("these are the last five minutes; --since gives a longer time");
 }
 
 void run_statistics(Context &context) {

@@ -120,8 +120,12 @@ public:
             throw UsageError(
                 fmt::format("the query took longer than the limit of {} s; narrow it, or raise --time-limit",
                             stopwatch_.limit.count()));
-        throw UsageError(fmt::format("the query failed: {}{}", sqlite3_errmsg(handle_.get()),
-                                     status == SQLITE_AUTH ? "; the database is read-only" : ""));
+        const std::string_view cause = sqlite3_errmsg(handle_.get());
+        const char *hint = cause.starts_with("no such table")    ? "; PRAGMA table_list names them"
+                           : cause.starts_with("no such column") ? "; PRAGMA table_info(TABLE) names them"
+                           : status == SQLITE_AUTH               ? "; the database is read-only"
+                                                                 : "";
+        throw UsageError(fmt::format("the query failed: {}{}", cause, hint));
     }
 
 private:
