@@ -190,6 +190,22 @@ class Captures(WithFiles):
         [session] = query(*read, "--read", other, "cache")["sessions"]
         self.assertEqual(session["observers"], ["192.0.2.1", "192.0.2.2"])
 
+    def test_parts_are_known_by_wiresharks_names_and_else_are_a_blind_spot(self):
+        seen = lossy_trace(2).seen[0]
+        whole = query("--read", write_timed_pcap(self.directory / "whole.pcap", seen), "cache")
+
+        def parts(name):
+            return [word for number, part in enumerate((seen[:60], seen[60:])) for word in (
+                "--read", write_timed_pcap(self.directory / name.format(number), part))]
+
+        for name in "a_0000{0}_2023111422132{0}.pcap", "a_2023111422132{0}_0000{0}.pcap":
+            self.assertEqual(query(*parts(name), "cache"), whole)
+        read = parts("minute{}.pcap")
+        [spot] = query(*read, "diagnose")["blind_spots"]
+        self.assertEqual(spot["kind"], "not-counted")
+        self.assertCountEqual(spot["subject"].split(", "), ["minute0", "minute1"])
+        self.assertIn("--read NAME=FILE", rocectl(*read, "cache").stderr)
+
     def test_tenants_stay_apart_and_a_tag_that_changes_on_the_way_does_not_part(self):
         red, blue, bare = traces = [Trace(Connection(vlan=vlan)) for vlan in (10, 20, None)]
         for trace, writes in zip(traces, (5, 9, 5)):

@@ -83,6 +83,34 @@ class OnCaptures(Case):
             self.assertIn("does not hold this time",
                           rocectl(*read, *command, "--since", "1h").stderr)
 
+    def test_a_span_that_misses_a_capture_says_what_time_it_has(self):
+        read = self.capture(exchanges(Connection(), 5), gap_us=1_000_000)
+        first, last = (datetime.fromtimestamp(FIRST_SECOND + second) for second in (0, 9))
+        self.assertIn(f"It runs from {first} to {last}.",
+                      blind_spots(*read, "diagnose", "--since", "1h")["not-recorded"]["reason"])
+        span = "--until", "2020-01-01"
+        self.assertIn("0 RDMA packets from its start to 2020-01-01",
+                      rocectl(*read, "diagnose", *span).stdout)
+        self.assertIn("no RDMA packets from its start to 2020-01-01",
+                      rocectl(*read, "cache", *span).stderr)
+
+    def test_one_direction_claims_no_more_than_it_shows(self):
+        def worst(name, sender):
+            half = self.directory / "half.pcapng"
+            run("tshark", "-r", SOURCE_DIR / f"tests/captures/{name}.pcap", "-Y",
+                f"ip.src == {sender}", "-w", half)
+            return query("--read", half, "diagnose")["findings"][0]
+
+        self.assertIn("may follow RNR NAKs", worst("rnr", CLIENT)["evidence"])
+        self.assertIn("sent 9 RNR NAKs", worst("rnr", SERVER)["evidence"])
+        self.assert_fields(worst("loss-write", SERVER)["figures"], sequence_naks=16, where=None)
+
+    def test_the_frames_around_trouble_are_no_whole_capture(self):
+        excerpt = self.directory / "excerpt.pcapng"
+        rocectl("--read", SOURCE_DIR / "tests/captures/loss-write.pcap", "packets", "-w", excerpt)
+        self.assertIn("do not show where packets were lost",
+                      blind_spots("--read", excerpt, "diagnose")["damaged-capture"]["reason"])
+
     def test_packets_that_could_not_be_counted_are_no_all_clear(self):
         read = self.capture([frame(CLIENT, SERVER, 0xbf, 18, psn) for psn in range(9)])
         self.assert_fields(blind_spots(*read, "diagnose")["not-counted"],
@@ -216,6 +244,14 @@ class BlindSpots(SandboxCase):
         for command in ("cache",), ("sql", "SELECT count(*) FROM session_records"):
             self.assertIn("no daemon ran", rocectl(*command, "--since", began).stderr)
         self.assertEqual(query("statistics", "--since", began)["received_packets"], 2)
+
+        # Spans that end in the gap, or before the history begins.
+        in_gap = moment(datetime.fromisoformat(stopped).timestamp() + 1.5)
+        self.assert_fields(blind_spots("diagnose", "--since", began, "--until", in_gap)
+                           ["not-recorded"], began=gap["began"], ended=in_gap)
+        for span in ("--since", "3h", "--until", "2h"), ("--until", "2h"):
+            self.assertIn("not-recorded", blind_spots("diagnose", *span))
+            self.assertIn("no daemon ran", rocectl("cache", *span).stderr)
 
     def test_a_full_disk(self):
         self.box.state_dir.mkdir()

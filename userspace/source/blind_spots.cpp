@@ -50,8 +50,8 @@ void note_uncounted_packets(Window &window) {
     const Statistics &statistics = window.statistics;
     const auto &missed = statistics.not_counted.packets;
     note(Spot::table_full, "",
-         "The table of flows was full, so new sessions were not counted. Raise max-flows, lower inactive-timeout, or "
-         "set a filter.",
+         "The table of flows was full, or a burst outran its growth, so new sessions were not counted. Lower "
+         "inactive-timeout or set a filter, and unset max-flows if it was lowered.",
          missed[NOT_COUNTED_TABLE_FULL]);
     note(Spot::filtered, "", "The filter left sessions out.", missed[NOT_COUNTED_FILTERED]);
     for (const auto &[reason, words] : uncounted_reasons)

@@ -54,7 +54,7 @@ void CaptureObserver::sweep(Tracker &tracker) {
 
 // The sessions that are left are given as they stand, and not aged.
 void CaptureObserver::end_sessions() {
-    if (has_later_frames_)
+    if (held_.until >= until_)
         replay_.advance_to(until_.time_since_epoch());
     replay_.table().end_input();
     SessionWalk walk(true);
@@ -77,6 +77,9 @@ Summary CaptureObserver::finish() {
     summary.recording = "capture";
     if (span_.since && !span_.until && !maker_.has_begun())
         summary.blind_spots.push_back({BlindSpotKind::not_recorded, "", not_held, *span_.since, *span_.since});
+    for (BlindSpot &spot : summary.blind_spots)
+        if (spot.kind == BlindSpotKind::not_recorded && held_.since)
+            spot.reason += " It runs " + held_.text() + '.';
     if (statistics.packets_in_sessions() == 0)
         note_silence(summary.blind_spots, summary.began, statistics.time);
     return summary;

@@ -18,13 +18,12 @@ public:
     void feed(const CapturedFrame &frame) {
         const WallTime time(frame.time);
         if (!maker_.has_begun() && time >= since_ && since_ < until_)
-            begin(has_earlier_frames_ ? since_ : std::min(time, until_));
-        has_earlier_frames_ = true;
-        if (time < until_)
-            replay_.feed(frame);
-        else
-            has_later_frames_ = true;
-        if (timeline_ && time < until_)
+            begin(held_.since ? since_ : std::min(time, until_));
+        held_ = {held_.since.value_or(time), std::max(time, held_.until.value_or(time))};
+        if (time >= until_)
+            return;
+        replay_.feed(frame);
+        if (timeline_)
             timeline_->feed(frame);
     }
 
@@ -44,8 +43,7 @@ private:
     WindowMaker maker_{BurstMeter(SIZE_MAX)};
     Replay replay_;
     std::optional<CaptureTimeline> timeline_;
-    bool has_earlier_frames_ = false;
-    bool has_later_frames_ = false;
+    TimeSpan held_; // from its first frame to its latest
 };
 
 // Adds a warning and a blind spot, if the capture could not be read to its end.

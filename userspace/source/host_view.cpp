@@ -55,7 +55,8 @@ void HostView::complete(Window &window, bool is_final) {
     }
     if (sessions_.is_overflowing())
         spots.push_back({BlindSpotKind::table_full, "the host's sessions",
-                         "There were more QPs than half of max-flows, so some are in no session. Raise max-flows."});
+                         "There were more QPs than half of max-flows, so some are in no session. Set a filter, or "
+                         "unset max-flows if it was lowered."});
     const Nanos settled = monotonic_now() - std::chrono::seconds(2);
     std::set<std::string_view> devices;
     for (const auto &[key, life] : table_.live())

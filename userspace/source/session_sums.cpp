@@ -32,6 +32,13 @@ IwarpDirection add_iwarp(const IwarpDirection &earlier, IwarpDirection later) {
     return later;
 }
 
+void add_counts(const Direction &earlier, Direction &later) {
+    later.lacks_derived |= earlier.lacks_derived;
+    later.counters = later.counters + earlier.counters;
+    if (earlier.iwarp && later.iwarp)
+        later.iwarp = add_iwarp(*earlier.iwarp, *later.iwarp);
+}
+
 // A sample that lands while a record is made may be in its count and not yet in a bucket.
 void set_percentiles_if_known(Timing &timing, const Histogram &histogram) {
     if (timing.samples != 0 && 2 * std::reduce(histogram.begin(), histogram.end()) > timing.samples)

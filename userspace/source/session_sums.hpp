@@ -43,6 +43,7 @@ private:
 };
 
 // The parts of adding a later record to an earlier one.
+void add_counts(const Direction &earlier, Direction &later);
 void add_timing(Timing &sum, const Timing &more);
 // An older release stored no buckets.
 void set_percentiles_if_known(Timing &timing, const Histogram &histogram);

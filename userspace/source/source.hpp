@@ -76,19 +76,6 @@ struct Summary {
     bool is_recording() const { return !recording.empty(); }
 };
 
-// Hands a whole session to whatever the query has for it, but for links.
-inline void give_session(const Query &query, const Detail &detail, Summary &summary) {
-    const Session &session = detail.session;
-    if (query.wants(session))
-        query.on_session(session);
-    if (query.on_detail && (!query.selection || query.selection->contains(session)))
-        query.on_detail(detail);
-    if (query.on_sample && !session.is_agent_view())
-        query.on_sample(sample_of(session, Scope::whole));
-    if (query.focus == session.id && !session.is_agent_view())
-        summary.focus = detail;
-}
-
 // Any call may throw, and may be tried again.
 class Source {
 public:

@@ -8,11 +8,25 @@
 namespace rocetop {
 namespace {
 
-// A daemon that is restarted is back within this.
-constexpr std::chrono::seconds shortest_gap{1};
 constexpr std::size_t most_frames = 500'000;
 
 } // namespace
+
+void SessionHandover::give(const Detail &detail) {
+    const Session &session = detail.session;
+    if (query_.wants(session))
+        query_.on_session(session);
+    if (query_.on_detail && (!query_.selection || query_.selection->contains(session)))
+        query_.on_detail(detail);
+    if (session.is_agent_view())
+        return;
+    if (query_.on_sample)
+        query_.on_sample(sample_of(session, Scope::whole));
+    if (query_.focus == session.id)
+        summary_.focus = detail;
+    if (query_.links)
+        links_.add(session);
+}
 
 Summariser::Summariser(const Query &query, Options options)
     : query_(query), options_(std::move(options)), sums_([this](Detail &detail) { give(detail); }),
@@ -29,9 +43,7 @@ void Summariser::give(Detail &detail) {
         if (session.d2s)
             set_rates(*session.d2s, life);
     }
-    give_session(query_, detail, summary_);
-    if (query_.links && !session.is_agent_view())
-        links_.add(session);
+    handover_.give(detail);
 }
 
 void Summariser::add(const Record &record) {
@@ -100,7 +112,7 @@ Summary Summariser::finish() {
         spot.began = std::max(spot.began, summary_.began);
         spot.ended = std::max(spot.began, std::min(spot.ended, statistics.time));
     }
-    summary_.links = links_.list(options_.named_peers);
+    handover_.finish(options_.named_peers);
     summary_.findings = log_.take();
     summary_.jobs = diagnoser_.job_watch().jobs();
     summary_.at_end = true;

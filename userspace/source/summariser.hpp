@@ -7,9 +7,27 @@
 
 namespace rocetop {
 
+// Hands the whole sessions of a recording to whatever a query has for them, and adds them up into its links.
+class SessionHandover {
+public:
+    // Both must outlast it.
+    SessionHandover(const Query &query, Summary &summary) : query_(query), summary_(summary) {}
+
+    void give(const Detail &detail);
+    void finish(std::span<const EncryptedPeers> named_peers) { summary_.links = links_.list(named_peers); }
+
+private:
+    const Query &query_;
+    Summary &summary_;
+    LinkTable links_{SIZE_MAX};
+};
+
 // Adds a recorded stream of windows up into the answer to a query.
 class Summariser {
 public:
+    // A daemon that is restarted is back within this.
+    static constexpr std::chrono::seconds shortest_gap{1};
+
     struct Options {
         TimeSpan span = {};
         std::string gap_reason = {};  // for a part of the span that no window covers
@@ -40,10 +58,10 @@ private:
     const Query &query_;
     Options options_;
     SessionSums sums_;
-    LinkTable links_{SIZE_MAX};
     Diagnoser diagnoser_;
     FindingLog log_;
     Summary summary_;
+    SessionHandover handover_{query_, summary_};
     std::optional<WallTime> covered_until_;
 };
 

@@ -19,6 +19,8 @@ namespace {
 constexpr std::chrono::seconds usual_delay{15};
 // Well beyond the longest report interval. A longer window is idle, or rolled up.
 constexpr std::chrono::minutes longest_window{15};
+constexpr const char *gap_reason =
+    "The history does not hold this time: no daemon ran, the history was off, or it has been deleted as too old.";
 
 // Empty if it is not failing, or no daemon says.
 std::string failure_of_writer(const std::filesystem::path &socket) try {
@@ -83,7 +85,7 @@ void HistorySource::read_bursts(Summariser &summariser, Window &events) const {
                                             .value_or(history_.time_of("max", window_table).value_or(WallTime())),
                                         span_.until.value_or(WallTime::max()));
     if (kept_from - usual_delay > first)
-        events.blind_spots.push_back({BlindSpotKind::job_steps, std::string(observer_table),
+        events.blind_spots.push_back({BlindSpotKind::job_steps, "",
                                       "The steps of this time are not kept, so its jobs cannot be told.", first,
                                       kept_from});
 }
@@ -93,8 +95,14 @@ void HistorySource::note_unwritten(Summary &summary, WallTime written_until) con
     const WallTime from = std::max(written_until, span_.since.value_or(written_until));
     // A file that is read with no span is asked only about the time that it holds.
     const WallTime until = std::min(now, span_.until.value_or(span_.since || socket_ ? now : from));
-    if (until <= written_until)
+    if (until <= written_until) {
+        // The span may end in a gap, or before the first window. No window of its own then follows to show that.
+        const WallTime read_until = summary.overview.statistics.time;
+        if (span_.until && until - read_until > Summariser::shortest_gap)
+            summary.blind_spots.push_back(
+                {BlindSpotKind::not_recorded, "", gap_reason, read_until != WallTime() ? read_until : until, until});
         return;
+    }
     if (const std::string failure = socket_ ? failure_of_writer(*socket_) : ""; !failure.empty())
         summary.blind_spots.push_back({BlindSpotKind::history_failing, "",
                                        "The latest windows are not in the history: " + failure + '.', from, until});
@@ -145,11 +153,7 @@ Summary HistorySource::read(const Query &query) const {
     if (query.selection && query.needs_agent_views())
         throw UsageError(
             "the history has each sFlow estimate once, and not as each agent saw it; leave out --since and --until");
-    Summariser summariser(
-        query,
-        {{span_.since},
-         "The history does not hold this time: no daemon ran, the history was off, or it has been deleted as too old.",
-         false});
+    Summariser summariser(query, {{span_.since}, gap_reason, false});
     if (summariser.needs_records())
         history_.read(
             session_table, rolled_up_record_columns(), span_, blank_stored_record(),

@@ -21,6 +21,17 @@ std::string without_commas(std::string name) {
     return name;
 }
 
+// dumpcap and editcap call the parts of a capture NAME_00001_20260122090815, with the number first or last.
+std::string without_part_number(const std::string &name) {
+    std::string shape = name;
+    std::ranges::replace_if(
+        shape, [](char letter) { return letter >= '0' && letter <= '9'; }, '0');
+    for (const std::string_view suffix : {"_00000_00000000000000", "_00000000000000_00000"})
+        if (shape.size() > suffix.size() && shape.ends_with(suffix))
+            return name.substr(0, name.size() - suffix.size());
+    return name;
+}
+
 // Only known extensions are taken off, so that 192.0.2.1.pcap keeps its address. A rotated capture's has a number.
 std::string name_of_file(const std::string &path) {
     std::filesystem::path name = std::filesystem::path(path).filename();
@@ -32,7 +43,7 @@ std::string name_of_file(const std::string &path) {
     };
     while (is_extension(lower_case(name.extension().string())))
         name = name.stem();
-    return without_commas(name.string());
+    return without_commas(without_part_number(name.string()));
 }
 
 std::string host_of(const std::string &history) {
@@ -90,21 +101,6 @@ bool share_packets(const std::map<std::uint32_t, CapturePoint> &points) {
             if (one->second.observation->packets->overlaps(*other->second.observation->packets))
                 return true;
     return false;
-}
-
-// For the only observer, whose answer was kept because there might have been more.
-Summary answer_of(Observation &observation, const Query &query, std::span<const EncryptedPeers> named_peers) {
-    Summary summary = std::move(observation.summary);
-    LinkTable links(SIZE_MAX);
-    for (const Observation::View &view : observation.views) {
-        give_session(query, {view.session, view.histograms ? *view.histograms : std::array<Histogram, 2>()}, summary);
-        if (query.links)
-            links.add(view.session);
-    }
-    for (const Session &view : observation.agent_views)
-        give_session(query, {view}, summary);
-    summary.links = links.list(named_peers);
-    return summary;
 }
 
 } // namespace
@@ -271,7 +267,7 @@ Summary FileSource::ask(const Query &query) {
     }
     join_timelines(observations, query);
     if (observations.size() == 1 && !groups_[0].is_history)
-        return answer_of(observations[0], query, settings_.encrypted_peers);
+        return answer_alone(observations[0], query, settings_.encrypted_peers);
     return merge(observations, query, settings_.encrypted_peers);
 }
 

@@ -97,8 +97,7 @@ void add_view(Observation::View &sum, const Observation::View &later) {
         if (!direction.flow_id) {
             direction = *before;
         } else {
-            direction.counters = direction.counters + before->counters;
-            direction.lacks_derived |= before->lacks_derived;
+            add_counts(*before, direction);
             add_timing(direction.timing, before->timing);
             set_rates(direction, in_seconds(total.last_seen - earlier.created));
         }

@@ -1,7 +1,7 @@
 #include "analyse/findings/finding_log.hpp"
-#include "model/link_table.hpp"
 #include "source/merge/joined_findings.hpp"
 #include "source/merge/joined_jobs.hpp"
+#include "source/summariser.hpp"
 
 #include <fmt/format.h>
 
@@ -30,8 +30,8 @@ std::vector<BlindSpot> join_blind_spots(const Observations &observations) {
     std::map<std::tuple<BlindSpotKind, std::string_view, std::string_view>, std::size_t> places;
     for (const Observation &observation : observations) {
         for (const BlindSpot &spot : observation.summary.blind_spots) {
-            // One observer's view of a job gives way to that of all.
-            if (spot.kind == BlindSpotKind::job_steps && spot.subject.find("job ") != std::string::npos)
+            // With a subject it is about one job, which is judged anew from what all of them saw.
+            if (spot.kind == BlindSpotKind::job_steps && !spot.subject.empty())
                 continue;
             const auto [place, is_new] = places.try_emplace({spot.kind, spot.subject, spot.reason}, spots.size());
             auto &[sum, names] =
@@ -123,24 +123,32 @@ std::vector<KeptFrame> join_frames(const Observations &observations) {
     return frames;
 }
 
-void give_sessions(const JoinedSessions &sessions, const Query &query, std::span<const EncryptedPeers> named_peers,
-                   Summary &summary) {
-    Statistics &statistics = summary.overview.statistics;
-    LinkTable links(SIZE_MAX);
-    for (const JoinedSession &joined : sessions.all()) {
-        const Detail detail = joined.detail();
-        const Session &session = detail.session;
-        give_session(query, detail, summary);
-        if (query.links)
-            links.add(session);
-        if (query.segments)
-            summary.segments.insert(summary.segments.end(), joined.segments.begin(), joined.segments.end());
-        (session.state == SessionState::active ? statistics.active : statistics.aged)++;
-        if (!session.sampling)
-            statistics.received_packets +=
-                session.s2d.counters.packets + (session.d2s ? session.d2s->counters.packets : 0);
+void count_session(const Session &session, Statistics &statistics) {
+    (session.state == SessionState::active ? statistics.active : statistics.aged)++;
+    if (!session.sampling)
+        statistics.received_packets += session.s2d.counters.packets + (session.d2s ? session.d2s->counters.packets : 0);
+}
+
+// Captures that have the same sessions and other packets are parts of one, and as observers they are not added up.
+void note_parts_of_one_capture(const JoinedSessions &sessions, Summary &summary) {
+    const auto has_log = [](const JoinedSession::View &view) {
+        const std::optional<FlowName> flow = flow_name(view.session(), to_server);
+        return view.observer->packets && flow && !view.observer->packets->of(*flow)[0].empty();
+    };
+    std::set<std::pair<const Observation *, const Observation *>> compared;
+    for (const JoinedSession &session : sessions.all()) {
+        for (std::size_t i = 1; i < session.views.size(); i++) {
+            const Observation &one = *session.views[i - 1].observer;
+            const Observation &other = *session.views[i].observer;
+            if (has_log(session.views[i - 1]) && has_log(session.views[i]) && compared.emplace(&one, &other).second &&
+                !one.packets->overlaps(*other.packets))
+                return summary.blind_spots.push_back(
+                    {BlindSpotKind::not_counted, fmt::format("{}, {}", one.name, other.name),
+                     "They have the same sessions but other packets, and only the larger part is counted. If they are "
+                     "parts of one capture, give all parts one name, with --read NAME=FILE.",
+                     summary.began, summary.overview.statistics.time});
+        }
     }
-    summary.links = links.list(named_peers);
 }
 
 } // namespace
@@ -174,6 +182,16 @@ void join_timelines(Observations &observations, const Query &query) {
     query.timeline->join(makers);
 }
 
+Summary answer_alone(Observation &observation, const Query &query, std::span<const EncryptedPeers> named_peers) {
+    SessionHandover handover(query, observation.summary);
+    for (const Observation::View &view : observation.views)
+        handover.give({view.session, view.histograms ? *view.histograms : std::array<Histogram, 2>()});
+    for (const Session &view : observation.agent_views)
+        handover.give({view});
+    handover.finish(named_peers);
+    return std::move(observation.summary);
+}
+
 Summary merge(Observations &observations, const Query &query, std::span<const EncryptedPeers> named_peers) {
     Summary summary;
     summary.at_end = true;
@@ -187,10 +205,19 @@ Summary merge(Observations &observations, const Query &query, std::span<const En
         find_joined_jobs(observations, summary);
     }
     const JoinedSessions sessions(observations);
-    give_sessions(sessions, query, named_peers, summary);
+    note_parts_of_one_capture(sessions, summary);
+    SessionHandover handover(query, summary);
+    for (const JoinedSession &joined : sessions.all()) {
+        const Detail detail = joined.detail();
+        handover.give(detail);
+        count_session(detail.session, summary.overview.statistics);
+        if (query.segments)
+            summary.segments.insert(summary.segments.end(), joined.segments.begin(), joined.segments.end());
+    }
     for (const Observation &observation : observations)
         for (const Session &view : observation.agent_views)
-            give_session(query, {view}, summary);
+            handover.give({view});
+    handover.finish(named_peers);
 
     FindingLog stragglers;
     stragglers.add(std::exchange(summary.findings, {}));

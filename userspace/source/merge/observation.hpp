@@ -51,6 +51,8 @@ using Observations = std::deque<Observation>;
 // Gives the query's timeline, if it has one, what they gathered for it.
 void join_timelines(Observations &observations, const Query &query);
 
+// For the only observer, whose sessions were kept because there might have been more.
+Summary answer_alone(Observation &observation, const Query &query, std::span<const EncryptedPeers> named_peers);
 // One answer, in which what several of them saw counts once.
 Summary merge(Observations &observations, const Query &query, std::span<const EncryptedPeers> named_peers = {});
 
