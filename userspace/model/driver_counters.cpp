@@ -191,6 +191,12 @@ const std::vector<DriverCounters> &driver_counters() {
              {link_downed, "link_downed"},
              {rnr_retries_exceeded, "retry_rnr_exceeded_err"},
          }},
+        {"bnxt_re, since it took most of mlx5's names",
+         "hw_counters/",
+         {
+             {cnps_sent, "np_cnp_pkts"},
+             {remote_errors, "req_remote_access_errors+req_remote_invalid_request+remote_op_err"},
+         }},
         {"any on Ethernet",
          "interface/",
          {

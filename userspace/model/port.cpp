@@ -37,18 +37,26 @@ public:
         packets_ = sum(best(Metric::tx_packets).first.change, best(Metric::rx_packets).first.change);
     }
 
-    // The first source that works, else one that is saturated; and its place in the list.
+    // The first source that works, else one that is saturated; and its place in the list. Drivers borrow each other's
+    // names, so a later sum wins if the port has more of its terms.
     std::pair<PortFigure, std::optional<std::uint8_t>> best(Metric metric) const {
         const auto &sources = metrics()[static_cast<std::size_t>(metric)].sources;
         std::pair<PortFigure, std::optional<std::uint8_t>> found;
-        for (std::size_t index = 0; index < sources.size() && !found.first.total; index++) {
+        std::size_t most_terms = 0;
+        for (std::size_t index = 0; index < sources.size(); index++) {
             const std::vector<std::string_view> terms = terms_of(sources[index]);
             PortFigure figure = counter(terms.front());
-            for (const std::string_view term : std::span(terms).subspan(1))
-                if (const PortFigure more = counter(term); exists(more)) // a driver's version may lack it
+            std::size_t present = 1;
+            for (const std::string_view term : std::span(terms).subspan(1)) {
+                if (const PortFigure more = counter(term); exists(more)) { // a driver's version may lack it
                     figure = figure + more;
-            if (exists(figure))
+                    present++;
+                }
+            }
+            if (exists(figure) && (!found.first.total || (figure.total && most_terms > 0 && present > most_terms))) {
                 found = {figure, static_cast<std::uint8_t>(index)};
+                most_terms = terms.size() > 1 ? present : 0;
+            }
         }
         return found;
     }

@@ -117,6 +117,13 @@ TEST_F(Ports, Bnxt) {
                       {"cnps_received", 11}}));
 }
 
+TEST_F(Ports, BnxtWithTheNamesOfMlx5KeepsItsOwnErrors) {
+    EXPECT_EQ(totals_of({"np_cnp_pkts", "req_remote_access_errors", "req_remote_invalid_request", "remote_op_err",
+                         "resp_remote_access_errors", "resp_local_length_error", "res_rx_invalid_rkey",
+                         "res_rx_no_perm", "res_rx_range_err"}),
+              (Totals{{"cnps_sent", 1}, {"remote_errors", 2 + 3 + 4}, {"responder_errors", 7 + 8 + 9}}));
+}
+
 TEST_F(Ports, IrdmaAddsItsAddressFamilies) {
     EXPECT_EQ(
         totals_of({"ip4OutOctets", "ip6OutOctets", "ip4InOctets", "ip6InOctets", "RxECNMrkd", "cnpSent", "cnpHandled"}),
