@@ -104,7 +104,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The flow table on {{ $labels.instance }} is over 90% full; raise max-flows"
+          summary: "The flow table on {{ $labels.instance }} is over 90% full; lower inactive-timeout, or set a filter"
       - alert: RocetopSinkFailing
         expr: rocetop_sink_up == 0
         for: 5m

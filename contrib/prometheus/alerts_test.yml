@@ -176,7 +176,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "The flow table on a is over 90% full; raise max-flows"}
+            exp_annotations: {summary: "The flow table on a is over 90% full; lower inactive-timeout, or set a filter"}
 
   - interval: 1m
     input_series:
