@@ -72,10 +72,7 @@ void fold_session(Record &record, Grain grain, std::uint64_t hash_of_key) {
 
 // `sum` is the later record, and becomes the sum.
 void add_direction(const Direction &earlier, const RttBuckets &earlier_buckets, Direction &sum, RttBuckets &buckets) {
-    sum.lacks_derived |= earlier.lacks_derived;
-    sum.counters = sum.counters + earlier.counters;
-    if (earlier.iwarp && sum.iwarp)
-        sum.iwarp = add_iwarp(*earlier.iwarp, *sum.iwarp);
+    add_counts(earlier, sum);
     if (sum.rtt_restarted)
         return;
     sum.rtt_restarted = earlier.rtt_restarted;
