@@ -4,7 +4,6 @@
 
 #include <linux/if_ether.h>
 
-#include <future>
 #include <unordered_map>
 
 namespace rocetop {
@@ -21,7 +20,7 @@ CaptureSet::CaptureSet(std::span<const std::string> paths) {
         has_interfaces_ |= captures_.emplace_back(path).interfaces() > 1;
         take_next(static_cast<std::uint32_t>(captures_.size() - 1));
     }
-    fill(first_);
+    read_some([this](const CapturedFrame &captured) { first_.add(captured.time, captured.frame, captured.point); });
 }
 
 void CaptureSet::take_next(std::uint32_t capture) {
@@ -31,20 +30,20 @@ void CaptureSet::take_next(std::uint32_t capture) {
     }
 }
 
-// About a millisecond of work, beside which handing a batch to a thread costs little.
-void CaptureSet::fill(FrameBatch &batch) {
+void CaptureSet::read_some(const Feed &feed) {
     constexpr std::size_t enough_bytes = 768 << 10;
-    batch.clear();
-    while (!waiting_.empty() && batch.memory() < enough_bytes) {
+    for (std::size_t bytes = 0; !waiting_.empty() && bytes < enough_bytes;) {
         std::ranges::pop_heap(waiting_, comes_later);
         auto &[frame, number] = waiting_.back();
         Capture &capture = captures_[number];
         const Nanos others_turn = waiting_.size() > 1 ? waiting_.front().frame.time : Nanos::max();
         bool has_more = true;
         do {
-            batch.add(frame.time, frame.frame, has_interfaces_ ? frame.point : number);
+            frame.point = has_interfaces_ ? frame.point : number;
+            feed(frame);
+            bytes += sizeof(frame) + frame.frame.size;
             has_more = capture.next(frame);
-        } while (has_more && frame.time < others_turn && batch.memory() < enough_bytes);
+        } while (has_more && frame.time < others_turn && bytes < enough_bytes);
         if (has_more)
             std::ranges::push_heap(waiting_, comes_later);
         else
@@ -95,20 +94,16 @@ std::optional<Nanos> CaptureSet::doubling_delay() const {
     return is_doubled ? std::optional(delay) : std::nullopt;
 }
 
-// Reading takes as long as the analysis, so one batch is analysed while the next is read.
-void CaptureSet::read(const std::function<void(const FrameBatch &)> &feed, const OnProgress &on_progress) {
-    FrameBatch read = std::move(first_);
-    FrameBatch analysed;
+void CaptureSet::read(const Feed &feed, const OnProgress &on_progress) {
+    for (std::size_t i = 0; i < first_.size(); i++)
+        feed({first_.time_of(i), first_.frame(i), first_.point_of(i)});
+    first_ = {};
     while (!waiting_.empty()) {
-        std::swap(read, analysed);
-        std::future<void> analysis = std::async(std::launch::async, std::cref(feed), std::cref(analysed));
         const Capture &capture = captures_[waiting_.front().capture];
-        fill(read);
+        read_some(feed);
         if (on_progress)
             on_progress(capture);
-        analysis.get();
     }
-    feed(read);
 }
 
 } // namespace rocetop

@@ -22,8 +22,9 @@ public:
     // The time between the two copies, if it begins with every frame twice, as a merge of two captures does.
     std::optional<Nanos> doubling_delay() const;
 
-    // `feed` runs on another thread, and one batch at a time.
-    void read(const std::function<void(const FrameBatch &)> &feed, const OnProgress &on_progress);
+    // A frame's point is its interface, or else its file. Its bytes last until `feed` returns.
+    using Feed = std::function<void(const CapturedFrame &)>;
+    void read(const Feed &feed, const OnProgress &on_progress);
 
     const std::deque<Capture> &captures() const { return captures_; }
 
@@ -36,13 +37,13 @@ private:
         std::uint32_t capture;
     };
 
-    void fill(FrameBatch &batch);
+    void read_some(const Feed &feed);
     void take_next(std::uint32_t capture);
 
     std::deque<Capture> captures_;
     bool has_interfaces_ = false;
     std::vector<Waiting> waiting_; // a heap, with the next frame of each capture that has one
-    FrameBatch first_;
+    FrameBatch first_;             // read ahead, for doubling_delay()
 };
 
 } // namespace rocetop

@@ -151,12 +151,7 @@ std::string FileSource::name() const {
 // Its sessions are handed over as they end, so that memory stays flat.
 Summary FileSource::read_alone(CaptureSet &captures, const Query &query) const {
     CaptureObserver observer(query, settings_for(captures, settings_), span_);
-    captures.read(
-        [&](const FrameBatch &batch) {
-            for (std::size_t i = 0; i < batch.size(); i++)
-                observer.feed({batch.time_of(i), batch.frame(i)});
-        },
-        on_progress_);
+    captures.read([&](const CapturedFrame &frame) { observer.feed(frame); }, on_progress_);
     Summary summary = observer.finish();
     for (const Capture &capture : captures.captures())
         note_damage(summary, capture);
@@ -172,19 +167,15 @@ void FileSource::read_points(const std::string &name, CaptureSet &captures, cons
     whole.observation->query.jobs = query.jobs;
     std::map<std::uint32_t, CapturePoint> points;
     captures.read(
-        [&](const FrameBatch &batch) {
-            for (std::size_t i = 0; i < batch.size(); i++) {
-                const CapturedFrame frame = {batch.time_of(i), batch.frame(i)};
-                whole.observer.feed(frame);
-                if (!captures.has_points())
-                    continue;
-                points.try_emplace(batch.point_of(i), name, query, settings, span_, true)
-                    .first->second.observer.feed(frame);
-                if (points.size() > most_points)
-                    throw Error(
-                        fmt::format("{} has packets of more than {} interfaces; take out those that matter with tshark",
-                                    name, most_points));
-            }
+        [&](const CapturedFrame &frame) {
+            whole.observer.feed(frame);
+            if (!captures.has_points())
+                return;
+            points.try_emplace(frame.point, name, query, settings, span_, true).first->second.observer.feed(frame);
+            if (points.size() > most_points)
+                throw Error(
+                    fmt::format("{} has packets of more than {} interfaces; take out those that matter with tshark",
+                                name, most_points));
         },
         on_progress_);
     whole.finish();
