@@ -6,21 +6,21 @@ namespace rocetop {
 
 void RecentFindings::add(const Record &record) {
     const std::scoped_lock lock(queue_mutex_);
-    queue_.emplace_back(Change(record));
+    queue_->items.emplace_back(Change(record));
 }
 
 void RecentFindings::close(Window window) {
     const std::scoped_lock lock(queue_mutex_);
-    queue_.emplace_back(std::move(window));
+    queue_->items.emplace_back(std::move(window));
 }
 
 void RecentFindings::catch_up() {
     const std::scoped_lock lock(mutex_);
     std::unique_lock queue_lock(queue_mutex_);
-    const auto waiting = std::exchange(queue_, {});
+    const auto waiting = std::exchange(queue_, std::make_unique<Queue>());
     queue_lock.unlock();
 
-    for (const auto &item : waiting) {
+    for (const auto &item : waiting->items) {
         if (const auto *change = std::get_if<Change>(&item)) {
             log_.add(diagnoser_.add(*change));
             continue;

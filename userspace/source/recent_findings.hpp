@@ -5,6 +5,7 @@
 #include "source/source.hpp"
 
 #include <deque>
+#include <memory_resource>
 #include <mutex>
 #include <variant>
 
@@ -35,9 +36,15 @@ public:
 private:
     static constexpr std::size_t most_findings = 16384;
 
+    // It has memory of its own. On the heap, what is made between two items would keep their pages from being freed.
+    struct Queue {
+        std::pmr::monotonic_buffer_resource memory;
+        std::pmr::deque<std::variant<Change, Window>> items{&memory};
+    };
+
     const Nanos memory_;
     std::mutex queue_mutex_;
-    std::deque<std::variant<Change, Window>> queue_;
+    std::unique_ptr<Queue> queue_ = std::make_unique<Queue>();
 
     std::mutex mutex_; // guards what follows, and is taken before the other
     Diagnoser diagnoser_;
