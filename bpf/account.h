@@ -11,21 +11,20 @@
 SUBPROGRAM __u32 find_flow(const struct packet *packet) {
     if (!packet)
         return 0;
-    __u32 slot = indexed_slot(&packet->key);
-    const struct flow *flow = flow_at(slot);
-    if (flow && READ_ONCE(flow->state) == FLOW_LINGERING && !is_straggler(flow, packet)) {
-        supersede(slot);
-        slot = 0;
+    __u64 found = search_index(&packet->key);
+    const struct flow *flow = flow_at(found & SLOT_MASK);
+    if (flow && (READ_ONCE(flow->state) != FLOW_LINGERING || is_straggler(flow, packet)))
+        return found & SLOT_MASK;
+    if (flow) {
+        supersede(found & SLOT_MASK);
+        found = search_index(&packet->key);
     }
-    if (!slot) {
-        const bool admitted = filter_admits(&packet->key);
-        slot = admitted ? insert_flow(&packet->key, packet->point) : 0;
-        if (!slot) {
-            count_stray(packet, admitted ? NOT_COUNTED_TABLE_FULL : NOT_COUNTED_FILTERED);
-            return 0;
-        }
+    const bool admitted = filter_admits(&packet->key);
+    const __u32 slot = admitted && has_offers() ? insert_flow(&packet->key, packet->point, found) : 0;
+    if (slot)
         introduce(slot, packet);
-    }
+    else
+        count_stray(packet, admitted ? NOT_COUNTED_TABLE_FULL : NOT_COUNTED_FILTERED);
     return slot;
 }
 
@@ -63,15 +62,16 @@ INLINE void count_packet(struct flow *flow, __u32 slot, const struct packet *pac
     note_counted();
     flow->last_seen = now_ticks();
     flow->last_frame = frame_mark(packet);
-    count(&flow->counters.packets, 1);
-    count(&flow->counters.bytes, packet->bytes);
+    const __u16 cpu = this_cpu();
+    count_busy(flow, cpu, COUNTER_PACKETS, 1);
+    count_busy(flow, cpu, COUNTER_BYTES, packet->bytes);
     if (unlikely(packet->congested))
         count(&flow->counters.ce_packets, 1);
     if (unlikely(flow->marks.word != packet->marks.word))
         note_marks(slot, packet);
 }
 
-INLINE __u32 handle_request(struct flow *flow, __u32 slot, const struct packet *packet) {
+INLINE __u32 handle_request(struct flow *flow, __u32 slot, struct packet *packet) {
     const bool is_next = is_next_request(flow, packet);
     if (unlikely(!is_next)) {
         slot = review(slot, packet, false);
@@ -83,7 +83,7 @@ INLINE __u32 handle_request(struct flow *flow, __u32 slot, const struct packet *
     return request_cue(flow, slot, packet, account_request(flow, slot, packet, is_next));
 }
 
-INLINE __u32 handle_response(struct flow *flow, __u32 slot, const struct packet *packet) {
+INLINE __u32 handle_response(struct flow *flow, __u32 slot, struct packet *packet) {
     struct flow *requester = peer_of(flow, slot);
     if (unlikely(!requester || !fits_peer(flow, requester, packet))) {
         slot = review(slot, packet, true);
@@ -99,14 +99,19 @@ INLINE __u32 handle_response(struct flow *flow, __u32 slot, const struct packet 
 }
 
 /*
- * Starts fetching the record's other busy cache lines while the key's is on its way. Each atomic add waits for all
- * before it, so without this their misses would come one after another.
+ * Starts fetching the record's other busy cache lines while the key's is on its way. The clock and atomic
+ * instructions wait for all before them, so without this the misses would come one after another.
  */
 INLINE void prefetch(const struct flow *flow, const struct packet *packet) {
-    (void)READ_ONCE(flow->last_seen);
+    const __u64 last_seen = READ_ONCE(flow->last_seen);
     if (packet->traits & OP_REQUEST) {
         (void)READ_ONCE(flow->counters.messages[0]);
         (void)READ_ONCE(flow->exchange.timer);
+    }
+    /* Its response will need one of these. A busy flow has them in the cache of the CPU that writes them. */
+    if (packet->traits & OP_FIRST && packet->traits & OP_REQUEST && last_seen != now_ticks()) {
+        (void)READ_ONCE(flow->rtt_cells[0]);
+        (void)READ_ONCE(flow->rtt_cells[RTT_CELLS - 1]);
     }
 }
 
@@ -117,7 +122,8 @@ INLINE __u32 account(struct packet *packet) {
     if (flow)
         prefetch(flow, packet);
     if (unlikely(!flow || READ_ONCE(flow->state) != FLOW_LIVE || !same_key(&flow->key, &packet->key))) {
-        conceal(packet);
+        if (unlikely(has_encrypted_peers()))
+            conceal(packet);
         slot = find_flow(packet);
         flow = flow_at(slot);
         if (!flow)

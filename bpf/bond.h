@@ -81,7 +81,7 @@ SUBPROGRAM int bond(__u32 slot, __u32 other_slot, const struct connection *conne
 
 INLINE void forget_peer(struct flow *flow, __u32 slot) {
     flow->connection = (struct connection){.mtu_shift = flow->flags & FLOW_KNOWS_MTU ? flow->connection.mtu_shift : 0};
-    forget_rtt(flow);
+    forget_rtt(flow, slot);
     exchange_word(&flow->peer, 0);
     if (flow->flags & FLOW_HAS_REQUESTS)
         await_peer(slot);

@@ -4,6 +4,7 @@
 #include "encrypted.h"
 #include "lifecycle.h"
 #include "pairing.h"
+#include "storage/requests.h"
 
 /* The steps of the commands that work on many slots. Each is given the command. */
 
@@ -19,8 +20,8 @@ static long retire_step(__u32 number, void *state) {
     const struct flow *flow = flow_at(slot);
     const struct flow *peer = flow ? peer_of(flow, slot) : NULL;
     if (peer && READ_ONCE(peer->state) != FLOW_UNLINKED)
-        retire_flow(flow->peer);
-    if (!retire_flow(slot))
+        retire_flow(flow->peer, order->remembers);
+    if (!retire_flow(slot, order->remembers))
         order->result = true;
     return 0;
 }
@@ -76,15 +77,22 @@ INLINE void pair_by_host(__u32 slot, __u32 peer_qp) {
     }
 }
 
+SUBPROGRAM int adopt_bucket(__u32 slot, __u32 bucket, __u32 samples) {
+    struct flow *flow = flow_at(slot);
+    if (flow && samples)
+        add_samples(flow, slot, bucket, samples);
+    return 0;
+}
+
 /*
  * Packets may be counting in the new record already, so counters are added. The RTT figures are plain stores on the
  * packet path: a sample that lands during these few instructions can undo one of the additions.
  */
-INLINE void absorb(struct flow *flow, const struct flow *old) {
-    for (int i = 0; i < FLOW_COUNTERS; i++)
-        count((__u64 *)&flow->counters + i, ((const __u64 *)&old->counters)[i]);
-    for (int i = 0; i < RTT_BUCKETS; i++)
-        __sync_fetch_and_add(&flow->rtt_histogram[i], old->rtt_histogram[i]);
+INLINE void absorb(struct flow *flow, __u32 slot, const struct flow *old, const struct rtt_spill *rtt) {
+    for (__u32 i = 0; i < FLOW_COUNTERS; i++)
+        count(i < BUSY_COUNTERS ? &flow->from_other_cpus[i] : (__u64 *)&flow->counters + i, total_of(old, i));
+    for (__u32 i = 0; i < RTT_BUCKETS; i++)
+        adopt_bucket(slot, i, rtt->buckets[i]);
     count(&flow->exchange.rtt_samples, old->exchange.rtt_samples);
     count(&flow->exchange.rtt_sum, old->exchange.rtt_sum);
     flow->exchange.extremes = widest(flow->exchange.extremes, old->exchange.extremes);
@@ -113,23 +121,32 @@ INLINE void adopt_stream(struct flow *flow, const struct flow *old) {
 INLINE void adopt_sequence(struct flow *flow, const struct flow *old) {
     if (flow->flags & FLOW_HAS_REQUESTS) {
         const __u32 origin = origin_of(flow, STREAM_REQUESTS);
-        flow->requests.first -= (__u32)psn_ahead(origin, old->next) + (old->next - origin_of(old, STREAM_REQUESTS));
+        flow->first_request -= (__u32)psn_ahead(origin, old->next) + (old->next - origin_of(old, STREAM_REQUESTS));
         return;
     }
     flow->next = old->next;
     flow->lead = old->lead;
-    flow->requests = old->requests;
+    flow->first_request = old->first_request;
     flow->reads = old->reads;
     flow->longest_read = old->longest_read;
     flow->exchange.acked = old->exchange.acked;
     flow->flags |= old->flags & (FLOW_HAS_REQUESTS | FLOW_HAS_READS | FLOW_OPEN_READ);
 }
 
+/* Its totals must go on from where they were, since user space reports their rises. */
+INLINE void adopt_trouble(struct flow *flow, __u32 slot, const struct flow *old, const struct trouble *its) {
+    struct trouble *trouble = old->flags & FLOW_TROUBLED || old->has_holes ? make_trouble(slot) : NULL;
+    if (!trouble)
+        return;
+    *trouble = *its;
+    flow->flags |= old->flags & FLOW_TROUBLED;
+    flow->has_holes = true;
+}
+
 /* Doing it twice does no more than doing it once, so a new daemon can start an interrupted move again. */
-INLINE __u32 adopt(const struct flow *old) {
-    __u32 slot = indexed_slot(&old->key);
-    if (!slot)
-        slot = insert_flow(&old->key, old->point);
+INLINE __u32 adopt(const struct command *order) {
+    const struct flow *old = &order->flow;
+    const __u32 slot = insert_flow(&old->key, old->point, search_index(&old->key));
     struct flow *flow = flow_at(slot);
     if (!flow || flow->adopted)
         return slot;
@@ -138,13 +155,14 @@ INLINE __u32 adopt(const struct flow *old) {
         adopt_stream(flow, old);
     else if (old->flags & FLOW_HAS_REQUESTS)
         adopt_sequence(flow, old);
-    if (!flow->counters.packets) {
+    if (!total_of(flow, COUNTER_PACKETS)) {
         flow->last_seen = old->last_seen;
         flow->marks = old->marks;
         flow->service = old->service;
         flow->other_point = old->other_point;
     }
-    absorb(flow, old);
+    absorb(flow, slot, old, &order->rtt);
+    adopt_trouble(flow, slot, old, &order->trouble);
     set_limits(flow, limits_of(old));
     if (old->connection.role)
         flow->connection = old->connection;
@@ -173,9 +191,12 @@ INLINE __u32 run_command(void) {
     case COMMAND_ADMITS:
         return still_admitted(order->slots[0]);
     case COMMAND_ADOPT:
-        return adopt(&order->flow);
+        return adopt(order);
     case COMMAND_PAIR:
         pair_by_host(order->slots[0], order->peer_qp);
+        return 0;
+    case COMMAND_FORGET:
+        forget_request(order->slots[0], &order->request);
         return 0;
     default:
         return 0;

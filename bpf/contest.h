@@ -48,7 +48,7 @@ SUBPROGRAM int examine(__u32 slot, const struct packet *response, struct inquiry
     if (!explains(flow, response))
         return false;
 
-    const __u32 origin = (flow->requests.first - flow->lead) & PSN_MASK;
+    const __u32 origin = (flow->first_request - flow->lead) & PSN_MASK;
     if (inquiry->stage == FIND_RIVALS && !flow->peer) {
         inquiry->has_rival = true;
         /* A responder that has answered more than this flow ever asked is not this flow's. */

@@ -22,8 +22,10 @@ INLINE bool may_be_command(const struct flow *flow, const struct packet *packet)
     if ((packet->traits & OP_OPERATION) != OPERATION_SEND || service_of(packet) != SERVICE_RC ||
         flow->flags & FLOW_SINGLE)
         return false;
-    const __u64 sends = flow->counters.messages[OPERATION_SEND];
-    return flow->storage || sends <= SCREENED_SENDS || sends % SCREENING_PERIOD == 0;
+    if (flow->storage)
+        return true;
+    const __u64 sends = total_of(flow, COUNTER_MESSAGES + OPERATION_SEND);
+    return sends <= SCREENED_SENDS || sends % SCREENING_PERIOD == 0;
 }
 
 /* `cue` has what accounting found. */

@@ -30,11 +30,11 @@ SUBPROGRAM int is_mirror(__u32 ifindex) {
 
 /* Of the fields that no switch changes. A copy that goes the other way is for seen_before(), which names both ports. */
 INLINE __u64 fingerprint(const struct packet *packet, bool stray) {
-    __u64 hash = stir(hash_with(stir(hash_key(&packet->key)), (__u64)frame_mark(packet) << 32 | packet->bytes));
-    hash =
-        stir(hash_with(hash, (__u64)packet->detail << 32 | (__u32)packet->ip_id << 16 | packet->marks.as.udp_src_port));
+    const __u64 place = stir(hash_with(1, (__u64)frame_mark(packet) << 32 | packet->bytes));
+    const __u64 rest =
+        stir(hash_with(2, (__u64)packet->detail << 32 | (__u32)packet->ip_id << 16 | packet->marks.as.udp_src_port));
     /* A packet that ends its flow, and finds no room for a new one, is asked about again as a stray. */
-    return stir(hash_with(hash, (packet->point & POINT_EGRESS) << 1 | stray));
+    return stir(hash_with(stir(hash_key(&packet->key)) + place + rest, (packet->point & POINT_EGRESS) << 1 | stray));
 }
 
 /* Going back on a NAK can take less than the window. */

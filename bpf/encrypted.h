@@ -11,6 +11,11 @@ INLINE const struct filter *encrypted_peers(void) {
     return READ_ONCE(settings->active_peers) ? &settings->encrypted_peers[1] : &settings->encrypted_peers[0];
 }
 
+INLINE bool has_encrypted_peers(void) {
+    const struct filter *peers = encrypted_peers();
+    return peers && READ_ONCE(peers->rule_count);
+}
+
 SUBPROGRAM int rule_hides(const struct filter_rule *rule, const struct flow_key *key) {
     return rule && key && (key->protocol == PROTOCOL_ROCEV2_IPSEC || rule->match & MATCH_UDP) &&
            (rule_covers(rule, &key->src, &key->dst) || rule_covers(rule, &key->dst, &key->src));

@@ -20,18 +20,22 @@ SUBPROGRAM int rule_matches(const struct filter_rule *rule, const struct flow_ke
     return rule_covers(rule, &key->src, &key->dst) || (!single_mode && rule_covers(rule, &key->dst, &key->src));
 }
 
-SUBPROGRAM int filter_admits(const struct flow_key *key) {
-    const struct controls *settings = array_at(controls, 0);
-    if (!settings || !key)
-        return false;
-    const struct filter *filter = READ_ONCE(settings->active_filter) ? &settings->filters[1] : &settings->filters[0];
-    for (__u32 i = 0; i < FILTER_RULES && i < READ_ONCE(filter->rule_count); i++)
-        if (rule_matches(&filter->rules[i], key, settings->single_mode))
-            return true;
-    return !filter->rule_count;
-}
-
 INLINE bool in_single_mode(void) {
     const struct controls *settings = array_at(controls, 0);
     return settings && settings->single_mode;
+}
+
+SUBPROGRAM int any_rule_matches(const struct filter *filter, const struct flow_key *key, __u32 single_mode) {
+    for (__u32 i = 0; filter && i < FILTER_RULES && i < READ_ONCE(filter->rule_count); i++)
+        if (rule_matches(&filter->rules[i], key, single_mode))
+            return true;
+    return false;
+}
+
+INLINE bool filter_admits(const struct flow_key *key) {
+    const struct controls *settings = array_at(controls, 0);
+    if (!settings)
+        return false;
+    const struct filter *filter = READ_ONCE(settings->active_filter) ? &settings->filters[1] : &settings->filters[0];
+    return !READ_ONCE(filter->rule_count) || any_rule_matches(filter, key, settings->single_mode);
 }

@@ -105,11 +105,11 @@ INLINE void remember(const struct flow *flow, __u32 slot) {
 }
 
 /* For a session that is aged, or that the settings no longer admit. It gives what unlink_flow() does. */
-SUBPROGRAM int retire_flow(__u32 slot) {
+SUBPROGRAM int retire_flow(__u32 slot, __u32 remembers) {
     struct flow *flow = flow_at(slot);
     if (!flow)
         return true;
-    if (READ_ONCE(flow->state) != FLOW_UNLINKED)
+    if ((remembers || flow->key.protocol == PROTOCOL_IWARP) && READ_ONCE(flow->state) != FLOW_UNLINKED)
         remember(flow, slot);
     return unlink_flow(flow, slot);
 }
@@ -132,7 +132,7 @@ SUBPROGRAM int supersede(__u32 slot) {
 
 INLINE void linger(struct flow *flow) {
     flow->closed = true;
-    (void)compare_and_swap(&flow->state, FLOW_LIVE, FLOW_LINGERING);
+    change_state(flow, FLOW_LIVE, FLOW_LINGERING);
 }
 
 /* Whether a packet on a disconnected flow can have been in flight when it closed. */
@@ -166,8 +166,9 @@ INLINE bool runs_again(const struct flow *flow, __u32 slot, const struct packet 
     if (from_origin >= behind || from_origin > WIDE_PSNS ||
         (paired && psn_ahead(flow->exchange.acked, packet->psn) < 0))
         return false;
-    const __u64 *sent = flow->counters.messages;
-    const __u64 messages = sent[OPERATION_SEND] + sent[OPERATION_WRITE] + sent[OPERATION_READ] + sent[OPERATION_ATOMIC];
+    __u64 messages = 0;
+    for (__u32 operation = 0; operation < OPERATIONS; operation++)
+        messages += total_of(flow, COUNTER_MESSAGES + operation);
     const bool got_far = messages > (paired || has_answered(&flow->key) ? UNHEARD_MESSAGES : UNHEARD_UNPAIRED_MESSAGES);
     if (got_far && (from_origin <= 0 || (paired && flow->flags & FLOW_DISORDERED)) &&
         silent_for(flow, TICKS_PER_SECOND))

@@ -41,7 +41,15 @@ struct packet {
     __u32 stamp;
     __u16 clock; /* that made `stamp`; 0 if there is none */
     __u16 ip_id; /* 0 if there is none */
+    __u64 time;  /* 0 until time_of() is asked */
 };
+
+/* Reading the clock costs more than all the rest of a packet. */
+INLINE __u64 time_of(struct packet *packet) {
+    if (!packet->time)
+        packet->time = now_ns();
+    return packet->time;
+}
 
 INLINE __u8 service_of(const struct packet *packet) {
     return (__u8)((packet->opcode >> 5) + 1);

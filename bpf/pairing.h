@@ -19,7 +19,7 @@ INLINE bool fits_peer(const struct flow *responder, const struct flow *requester
         return false;
     const __u16 port = response->marks.as.udp_src_port;
     return requester->marks.as.udp_src_port == port ||
-           (responder->marks.as.udp_src_port == port && responder->counters.packets > PROBATION_PACKETS);
+           (responder->marks.as.udp_src_port == port && total_of(responder, COUNTER_PACKETS) > PROBATION_PACKETS);
 }
 
 /* One stray response proves nothing, since mirrors drop requests. Two with no good one between do. */

@@ -115,7 +115,7 @@ INLINE void close_open_read(struct flow *flow, __u32 slot, const struct packet *
     flow->next = shift ? certain : start + packets_for(flow->reads.open_length, flow->least_mtu_shift);
     if (flow->next != certain) {
         skip_psns(stream_of(slot, STREAM_REQUESTS), certain, flow->next);
-        flow->guessed_psns = (__u16)lesser(flow->next - flow->requests.first, 0xffff);
+        flow->guessed_psns = (__u16)lesser(flow->next - flow->first_request, 0xffff);
     }
     flow->flags &= (__u16)~FLOW_OPEN_READ;
     note_read(flow, start, flow->next);

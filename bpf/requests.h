@@ -10,7 +10,16 @@ INLINE void count_payload(struct flow *flow, const struct packet *packet) {
     __u64 operation = packet->traits & OP_OPERATION;
     OPAQUE(operation);
     if (packet->traits & OP_PAYLOAD && operation < OPERATION_ATOMIC)
-        count(&flow->counters.payload[operation], packet->payload);
+        count_busy(flow, this_cpu(), COUNTER_PAYLOAD + operation, packet->payload);
+}
+
+INLINE void count_message(struct flow *flow, const struct packet *packet) {
+    __u64 operation = packet->traits & OP_OPERATION;
+    OPAQUE(operation);
+    if (operation < OPERATION_ATOMIC)
+        count_busy(flow, this_cpu(), COUNTER_MESSAGES + operation, 1);
+    else
+        count(&flow->counters.messages[OPERATION_ATOMIC], 1);
 }
 
 INLINE void place_new_request(struct flow *flow, __u32 slot, const struct packet *packet, __u32 psn, __u32 span) {
@@ -43,9 +52,8 @@ SUBPROGRAM int place_request(__u32 slot, const struct packet *packet) {
         return true;
     }
     if (!(flow->flags & FLOW_HAS_REQUESTS)) {
-        flow->next = packet->psn;
+        flow->first_request = flow->next = packet->psn;
         flow->exchange.acked = (packet->psn - 1) & PSN_MASK;
-        open_window(&flow->requests, packet->psn);
         flow->flags |= FLOW_HAS_REQUESTS;
         resume_wait(slot, packet);
     }
@@ -79,9 +87,9 @@ SUBPROGRAM int await_peer(__u32 slot) {
         return 0;
     const bool read_last = flow->flags & FLOW_HAS_READS && flow->reads.runs[0].to == flow->next;
     const __u32 latest = read_last ? flow->next - (1U << flow->longest_read) / 2 - 1 : flow->next - 1;
-    const bool just_begun = furthest_psn(flow) - flow->requests.first <= 1U << START_GROUP_BITS;
+    const bool just_begun = furthest_psn(flow) - flow->first_request <= 1U << START_GROUP_BITS;
     join_group(flow, slot, TICKET_PSN, just_begun ? GROUP_BY_START : GROUP_BY_PSN,
-               just_begun ? start_group(flow->requests.first) : psn_group(latest));
+               just_begun ? start_group(flow->first_request) : psn_group(latest));
     join_port_group(flow, slot);
     return 0;
 }
@@ -92,7 +100,7 @@ INLINE bool is_next_request(const struct flow *flow, const struct packet *packet
 }
 
 /* Gives CUE_RESENT, CUE_SAMPLE or 0. */
-INLINE __u32 account_request(struct flow *flow, __u32 slot, const struct packet *packet, bool is_next) {
+INLINE __u32 account_request(struct flow *flow, __u32 slot, struct packet *packet, bool is_next) {
     learn_mtu(flow, packet);
     if (is_next && !(packet->traits & OP_FETCHES))
         flow->next++;
@@ -101,7 +109,7 @@ INLINE __u32 account_request(struct flow *flow, __u32 slot, const struct packet 
 
     count_payload(flow, packet);
     if ((packet->traits & (OP_LAST | OP_SILENT)) == OP_LAST)
-        count(&flow->counters.messages[packet->traits & OP_OPERATION], 1);
+        count_message(flow, packet);
 
     const bool paired = READ_ONCE(flow->peer);
     if ((paired && !(packet->traits & OP_SOLICITS)) || !is_reliable(packet) || flow->flags & FLOW_SINGLE)

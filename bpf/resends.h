@@ -10,13 +10,8 @@ INLINE struct trouble *trouble_of(const struct flow *flow, __u32 slot) {
 
 /* Null only if the kernel has no memory for it. */
 INLINE struct trouble *begin_trouble(struct flow *flow, __u32 slot) {
-    static const struct trouble none;
-    struct trouble *trouble = trouble_of(flow, slot);
-    if (trouble)
-        return trouble;
     flow->flags |= FLOW_TROUBLED;
-    paged_insert(troubles, slot, &none);
-    return paged_find(troubles, slot);
+    return make_trouble(slot);
 }
 
 /* When the request with this PSN, or a later one, was first sent; 0 if no timer says. */
@@ -56,7 +51,7 @@ INLINE bool lacks_answer(const struct flow *flow, const struct packet *packet, c
 /* Among reads of unknown MTU that came out of order, a late request can look like one that was seen. */
 INLINE bool may_be_late(const struct flow *flow, const struct packet *packet, __u32 psn) {
     return (flow->flags & FLOW_DISORDERED || packet->payload <= 1U << MAX_MTU_SHIFT) && flow->guessed_psns &&
-           psn - flow->requests.first + flow->lead <= (__u32)(flow->guessed_psns + flow->lead + read_reach(flow));
+           psn - flow->first_request + flow->lead <= (__u32)(flow->guessed_psns + flow->lead + read_reach(flow));
 }
 
 /* Spraying and mirrors hide which packet a pass begins with, so it is enough that nothing has moved since the last. */

@@ -16,11 +16,8 @@ SUBPROGRAM int place_read_response(__u32 slot, const struct packet *packet) {
     struct flow *flow = flow_at(slot);
     if (!flow || !packet)
         return false;
-    if (!(flow->flags & FLOW_HAS_READ_RESPONSES)) {
-        flow->next_response = packet->psn;
-        open_window(&flow->responses, packet->psn);
-        flow->flags |= FLOW_HAS_READ_RESPONSES;
-    }
+    if (!(flow->flags & FLOW_HAS_READ_RESPONSES))
+        begin_responses(flow, slot, packet->psn);
     const __u32 psn = psn_unwrap(packet->psn, flow->next_response);
     const __s32 skipped = (__s32)(psn - flow->next_response);
     if (skipped < 0) {
@@ -77,7 +74,7 @@ INLINE void count_selective_nak(struct flow *flow, __u32 slot) {
 /* A response this far past all that was seen of the requester acknowledges nothing. */
 enum { MAX_UNSEEN_PSNS = 1 << PSN_GROUP_BITS };
 
-INLINE void answer(struct flow *requester, __u32 slot, const struct packet *packet, __u32 covered) {
+INLINE void answer(struct flow *requester, __u32 slot, struct packet *packet, __u32 covered) {
     struct exchange *exchange = &requester->exchange;
     const __s32 unseen = psn_ahead(covered, furthest_psn(requester)) + 1;
     if (unlikely(!(requester->flags & FLOW_HAS_REQUESTS) || unseen > MAX_UNSEEN_PSNS))
@@ -95,7 +92,7 @@ INLINE void answer(struct flow *requester, __u32 slot, const struct packet *pack
     stop_timers(requester, slot, packet, covered, unseen > 0);
 }
 
-INLINE void account_response(struct flow *flow, __u32 slot, struct flow *requester, const struct packet *packet) {
+INLINE void account_response(struct flow *flow, __u32 slot, struct flow *requester, struct packet *packet) {
     const __u32 covered = covered_psn(packet);
     if (requester)
         answer(requester, flow->peer, packet, covered);

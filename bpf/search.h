@@ -27,7 +27,7 @@ INLINE bool explains(const struct flow *requester, const struct packet *response
     const __u32 psn = psn_unwrap(response->psn, furthest);
     /* A NAK may ask for a packet that was lost before it reached us, and before the first that did. */
     const __u32 allowance = is_refusal(response) ? WINDOW_PSNS : requester->lead;
-    return (__s32)(psn - furthest) < 0 && !precedes_window(&requester->requests, psn + allowance) &&
+    return (__s32)(psn - furthest) < 0 && !precedes_first_request(requester, psn + allowance) &&
            psn_ahead(requester->next, psn) <= (1 << PSN_GROUP_BITS) + read_reach(requester);
 }
 

@@ -41,7 +41,7 @@ SUBPROGRAM int seen_before(__u32 slot, const struct packet *packet) {
     if (novelty == NOVELTY_LATE)
         return false;
 
-    if (novelty == NOVELTY_NONE && flow->counters.packets && !silent_for(flow, TICKS_PER_SECOND)) {
+    if (novelty == NOVELTY_NONE && total_of(flow, COUNTER_PACKETS) && !silent_for(flow, TICKS_PER_SECOND)) {
         if (other_way) {
             flow->other_point = packet->point;
             return true;

@@ -35,6 +35,7 @@ SUBPROGRAM __u32 take_slot(void) {
 INLINE void begin_flow(struct flow *flow, const struct flow_key *key, __u32 point) {
     flow->key = *key;
     flow->state = FLOW_NEW;
+    flow->cpu = this_cpu();
     flow->point = flow->other_point = flow->echo_point = point;
     flow->created = now_ns();
     flow->last_seen = now_ticks();
@@ -45,11 +46,10 @@ INLINE void begin_flow(struct flow *flow, const struct flow_key *key, __u32 poin
 /* Each further try takes another CPU changing the same chain in the same instant. */
 enum { INSERTION_TRIES = 8 };
 
-/* Makes a flow, or finds the one that another CPU made first. 0 if the table is full. */
-SUBPROGRAM __u32 insert_flow(const struct flow_key *key, __u32 point) {
-    if (!key || !has_offers())
+/* Makes a flow, or gives the one that is there. `found` is from search_index(). 0 if the table is full. */
+SUBPROGRAM __u32 insert_flow(const struct flow_key *key, __u32 point, __u64 found) {
+    if (!key)
         return 0;
-    __u64 found = search_index(key);
     const __u32 slot = (__u32)found ? 0 : take_slot();
     struct flow *flow = flow_at(slot);
     if (!flow)
@@ -57,7 +57,7 @@ SUBPROGRAM __u32 insert_flow(const struct flow_key *key, __u32 point) {
     begin_flow(flow, key, point);
     for (int tries = 0; tries < INSERTION_TRIES && !(__u32)found; tries++, found = search_index(key)) {
         if (enter_index(flow, slot, (__u32)(found >> 32))) {
-            (void)compare_and_swap(&flow->state, FLOW_NEW, FLOW_LIVE);
+            change_state(flow, FLOW_NEW, FLOW_LIVE);
             return slot;
         }
     }
@@ -70,14 +70,18 @@ SUBPROGRAM __u32 insert_flow(const struct flow_key *key, __u32 point) {
  * it is still in its chain, and so must be unlinked again before it is freed.
  */
 INLINE bool unlink_flow(struct flow *flow, __u32 slot) {
-    exchange_word(&flow->state, FLOW_UNLINKED);
+    *(volatile __u16 *)&flow->state = FLOW_UNLINKED;
     leave_groups(flow);
-    return leave_index(slot);
+    if (!flow->unchained && leave_index(slot))
+        flow->unchained = true;
+    return flow->unchained;
 }
 
 INLINE void free_extras(const struct flow *flow, __u32 slot) {
-    if (flow->flags & FLOW_TROUBLED)
+    if (flow->flags & FLOW_TROUBLED || flow->has_holes)
         paged_erase(troubles, slot);
+    if (flow->rtt_spilled)
+        paged_erase(rtt_spills, slot);
     if (flow->storage)
         map_erase(storage_queues, &slot);
     if (flow->flags & FLOW_WIDE) {

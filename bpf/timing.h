@@ -18,7 +18,7 @@ INLINE bool is_time_for_sample(const struct exchange *exchange, __u64 now) {
 }
 
 /* Gives CUE_SAMPLE or 0. */
-INLINE __u32 start_timer(struct flow *flow, __u32 slot, const struct packet *packet, __u32 psn, bool paired) {
+INLINE __u32 start_timer(struct flow *flow, __u32 slot, struct packet *packet, __u32 psn, bool paired) {
     struct exchange *exchange = &flow->exchange;
     const __u32 timer = READ_ONCE(exchange->timer);
     if (timer) {
@@ -31,7 +31,7 @@ INLINE __u32 start_timer(struct flow *flow, __u32 slot, const struct packet *pac
     /* Where the two directions take different queues, an ACK can be handled before its request. */
     if (paired && psn_ahead(psn, READ_ONCE(exchange->acked)) <= 0)
         return 0;
-    const __u64 now = now_ns();
+    const __u64 now = time_of(packet);
     const __u32 cue = is_time_for_sample(exchange, now) ? CUE_SAMPLE : 0;
     exchange->started = now;
     if (unlikely(packet->clock))
@@ -62,16 +62,38 @@ INLINE void record_wait(struct exchange *exchange, __s64 ns) {
         exchange->extremes.max_wait = (__u64)ns;
 }
 
-INLINE void record_rtt(struct flow *flow, __u64 ns) {
+SUBPROGRAM int spill_samples(__u32 slot, __u64 bucket, __u32 samples) {
+    static const struct rtt_spill none;
+    struct flow *flow = flow_at(slot);
+    if (!flow || bucket >= RTT_BUCKETS)
+        return 0;
+    if (!flow->rtt_spilled)
+        paged_insert(rtt_spills, slot, &none);
+    struct rtt_spill *spill = paged_find(rtt_spills, slot);
+    flow->rtt_spilled = spill != NULL;
+    if (spill)
+        spill->buckets[bucket] += samples;
+    return 0;
+}
+
+INLINE void add_samples(struct flow *flow, __u32 slot, __u64 bucket, __u32 samples) {
+    OPAQUE(bucket);
+    __u32 *cell = &flow->rtt_cells[bucket % RTT_CELLS];
+    const __u32 tag = (__u32)bucket / RTT_CELLS + 1;
+    const __u32 before = *cell ? *cell : tag;
+    if (unlikely((before & CELL_TAG_MASK) != tag || flow->key.protocol == PROTOCOL_IWARP))
+        spill_samples(slot, bucket, samples);
+    else
+        *cell = before + (samples << CELL_TAG_BITS);
+}
+
+INLINE void record_rtt(struct flow *flow, __u32 slot, __u64 ns) {
     struct exchange *exchange = &flow->exchange;
     if (ns < exchange->extremes.min)
         exchange->extremes.min = ns;
     if (ns > exchange->extremes.max)
         exchange->extremes.max = ns;
-    __u64 bucket = rtt_bucket(ns);
-    OPAQUE(bucket);
-    if (bucket < RTT_BUCKETS)
-        flow->rtt_histogram[bucket]++;
+    add_samples(flow, slot, rtt_bucket(ns), 1);
     exchange->rtt_sum += ns;
     exchange->rtt_samples++;
 }
@@ -82,19 +104,18 @@ INLINE bool may_be_second_answer(const struct flow *requester, __u32 timer, __u3
 }
 
 /* Ends the timers of `requester`, which is in `slot`, that a response to `psn` covers. */
-INLINE void stop_timers(struct flow *requester, __u32 slot, const struct packet *packet, __u32 psn,
-                        bool request_unseen) {
+INLINE void stop_timers(struct flow *requester, __u32 slot, struct packet *packet, __u32 psn, bool request_unseen) {
     struct exchange *exchange = &requester->exchange;
     const __u32 stall = READ_ONCE(exchange->stall);
     if (unlikely(timer_covered(stall, psn))) {
-        record_wait(exchange, (__s64)(now_ns() - READ_ONCE(requester->stall_started)));
+        record_wait(exchange, (__s64)(time_of(packet) - READ_ONCE(requester->stall_started)));
         exchange_word(&exchange->stall, 0);
     }
 
     const __u32 timer = READ_ONCE(exchange->timer);
     if (!timer_covered(timer, psn))
         return;
-    __s64 elapsed = (__s64)(now_ns() - READ_ONCE(exchange->started));
+    __s64 elapsed = (__s64)(time_of(packet) - READ_ONCE(exchange->started));
     if (unlikely(packet->clock))
         elapsed = by_switch_clock(slot, packet, elapsed);
     if (!compare_and_swap(&exchange->timer, timer, 0) || elapsed < 0 ||
@@ -102,7 +123,7 @@ INLINE void stop_timers(struct flow *requester, __u32 slot, const struct packet 
         return;
     record_wait(exchange, elapsed);
     if (!(timer & TIMER_SPOILED))
-        record_rtt(requester, (__u64)elapsed);
+        record_rtt(requester, slot, (__u64)elapsed);
 }
 
 /* Drops the timers whose responses went by before anyone knew whose they were. */
@@ -114,10 +135,15 @@ INLINE void drop_timers(struct exchange *exchange, __u32 answered) {
 }
 
 /* For a flow whose samples were measured against the wrong peer. */
-INLINE void forget_rtt(struct flow *flow) {
+INLINE void forget_rtt(struct flow *flow, __u32 slot) {
     flow->exchange.rtt_samples = 0;
     flow->exchange.rtt_sum = 0;
     flow->exchange.extremes = (struct rtt_extremes){.min = ~0ULL};
-    __builtin_memset(flow->rtt_histogram, 0, sizeof(flow->rtt_histogram));
+    if (flow->key.protocol != PROTOCOL_IWARP)
+        __builtin_memset(flow->rtt_cells, 0, sizeof(flow->rtt_cells));
+    if (flow->rtt_spilled) {
+        flow->rtt_spilled = false;
+        paged_erase(rtt_spills, slot);
+    }
     flow->rtt_generation++;
 }

@@ -3,8 +3,6 @@
 
 #include "common.h"
 
-enum stream_kind { STREAM_REQUESTS, STREAM_RESPONSES };
-
 INLINE __u32 stream_of(__u32 slot, enum stream_kind kind) {
     return slot << 1 | kind;
 }

@@ -76,7 +76,8 @@ INLINE bool recognise(const struct frame *frame, const struct segment *segment, 
 /* Makes the flow of a segment that was recognised, and uses `state` up. 0 if it is counted as a stray. */
 INLINE __u32 open_stream(const struct packet *packet, struct iwarp_flow *state) {
     const bool admitted = filter_admits(&packet->key);
-    const __u32 slot = admitted ? insert_flow(&packet->key, packet->point) : 0;
+    const __u32 slot =
+        admitted && has_offers() ? insert_flow(&packet->key, packet->point, search_index(&packet->key)) : 0;
     const __u32 role = state->role;
     const bool at_start = state->stream.phase == MPA_OPENING;
     const __u16 port = (__u16)(role == ROLE_CLIENT ? packet->key.dst_qp : packet->key.src_qp);

@@ -85,7 +85,7 @@ INLINE bool is_framed(const struct flow *flow) {
     return flow->iwarp.stream.phase != MPA_SEARCHING && !flow->iwarp.stream.on_trial;
 }
 
-INLINE void on_rdmap_request(struct flow *flow, const struct flow *peer, const struct segment *segment) {
+INLINE void on_rdmap_request(struct flow *flow, const struct flow *peer, struct segment *segment) {
     const __u32 number = ++flow->next & PSN_MASK;
     const __u32 timer = READ_ONCE(flow->exchange.timer);
     if (flow->flags & FLOW_SINGLE || segment->overdue || (peer && !is_framed(peer)) || timer)
@@ -96,7 +96,7 @@ INLINE void on_rdmap_request(struct flow *flow, const struct flow *peer, const s
 }
 
 /* At the first header of a response. */
-INLINE void on_rdmap_response(const struct flow *flow, struct flow *requester, const struct segment *segment) {
+INLINE void on_rdmap_response(const struct flow *flow, struct flow *requester, struct segment *segment) {
     struct exchange *exchange = &requester->exchange;
     const __u32 number = exchange->acked + 1;
     const __u32 timer = READ_ONCE(exchange->timer);

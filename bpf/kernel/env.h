@@ -66,6 +66,7 @@ PAGED_MAP(ARRAY, 0, struct seat, SEATS, PAGE_SEATS) seats SEC(".maps");
 
 /* By slot, and by stream_of() a slot. They take memory only for the flows that need them, until COMMAND_FREE. */
 PAGED_MAP(HASH, BPF_F_NO_PREALLOC, struct trouble, MAX_FLOWS + 1, PAGE_EXTRAS) troubles SEC(".maps");
+PAGED_MAP(HASH, BPF_F_NO_PREALLOC, struct rtt_spill, MAX_FLOWS + 1, PAGE_EXTRAS) rtt_spills SEC(".maps");
 PAGED_MAP(HASH, BPF_F_NO_PREALLOC, struct wide_window, 2 * (MAX_FLOWS + 1), 2 * PAGE_EXTRAS) wide_windows SEC(".maps");
 
 /* Where a flow or a CM request that waits for its reverse was last seen; see networks.h. Only ever evicted. */
@@ -102,8 +103,8 @@ MAP(ARRAY, 0, __u32, struct switch_time, SWITCH_TIMES) switch_times SEC(".maps")
 
 /*
  * Storage; see storage/queue.h. A queue is made by its first command and deleted by COMMAND_FREE. A request is made by
- * its command and deleted by its completion, or by user space when that cannot come. A tally is made by a completion,
- * and deleted by user space when it is idle. What finds no room is counted in storage_counts.
+ * its command and deleted by its completion, or by COMMAND_FORGET when that cannot come. A tally is made by a
+ * completion, and deleted by user space when it is idle. What finds no room is counted in storage_counts.
  */
 MAP(HASH, BPF_F_NO_PREALLOC, __u32, struct storage_queue, STORAGE_QUEUES) storage_queues SEC(".maps");
 MAP(HASH, BPF_F_NO_PREALLOC, struct request_key, struct open_request, STORAGE_REQUESTS) open_requests SEC(".maps");
@@ -145,7 +146,7 @@ INLINE bool succeeded(long error) {
 #define map_find(map, key) bpf_map_lookup_elem(&(map), key)
 #define map_insert(map, key, value) succeeded(bpf_map_update_elem(&(map), key, value, BPF_NOEXIST))
 #define map_replace(map, key, value) succeeded(bpf_map_update_elem(&(map), key, value, BPF_ANY))
-#define map_erase(map, key) bpf_map_delete_elem(&(map), key)
+#define map_erase(map, key) succeeded(bpf_map_delete_elem(&(map), key))
 
 /* Null if the page is not there. It leaves the key within the page in `index`. */
 INLINE void *page_of(void *pages, __u32 *index, __u32 per_page) {
@@ -195,8 +196,22 @@ INLINE void count_word(__u32 *counter) {
     __sync_fetch_and_add(counter, 1);
 }
 
+/* These two are ordered, since their results are used. They give whether they changed a bit. */
+INLINE bool set_bits(__u32 *word, __u32 bits) {
+    return ~__sync_fetch_and_or(word, bits) & bits;
+}
+
+INLINE bool clear_bits(__u32 *word, __u32 bits) {
+    return __sync_fetch_and_and(word, ~bits) & bits;
+}
+
 INLINE __u64 take_number(__u64 *counter) {
     return __sync_fetch_and_add(counter, 1);
+}
+
+/* Packet programs do not interrupt each other on one CPU. */
+INLINE __u16 this_cpu(void) {
+    return (__u16)bpf_get_smp_processor_id();
 }
 
 INLINE __u64 now_ns(void) {

@@ -70,13 +70,13 @@ SUBPROGRAM int skb_icmp(struct __sk_buff *skb, const struct packet *packet) {
     return 0;
 }
 
-SUBPROGRAM int xdp_storage(struct xdp_md *xdp, const struct packet *packet, __u32 cue) {
+SUBPROGRAM int xdp_storage(struct xdp_md *xdp, struct packet *packet, __u32 cue) {
     if (packet)
         observe_storage(&(struct frame){.access = COPY_FROM_XDP, .context = xdp}, packet, cue);
     return 0;
 }
 
-SUBPROGRAM int skb_storage(struct __sk_buff *skb, const struct packet *packet, __u32 cue) {
+SUBPROGRAM int skb_storage(struct __sk_buff *skb, struct packet *packet, __u32 cue) {
     if (packet)
         observe_storage(&(struct frame){.access = COPY_FROM_SKB, .context = skb}, packet, cue);
     return 0;
@@ -94,7 +94,7 @@ SUBPROGRAM int skb_headers(struct __sk_buff *skb, const struct packet *packet, _
     return 0;
 }
 
-INLINE void follow_cue(enum frame_access access, void *context, const struct packet *packet, __u32 cue) {
+INLINE void follow_cue(enum frame_access access, void *context, struct packet *packet, __u32 cue) {
     if (!unlikely(cue))
         return;
     if (cue & CUE_STORAGE)
@@ -108,11 +108,6 @@ INLINE void follow_cue(enum frame_access access, void *context, const struct pac
 INLINE enum verdict parse_in_place(__u32 data, __u32 end, struct packet *packet) {
     const struct frame frame = {.access = IN_PLACE, .data = (const __u8 *)(long)data, .end = (const __u8 *)(long)end};
     return parse_ethernet(&frame, packet);
-}
-
-SUBPROGRAM int has_encrypted_peers(void) {
-    const struct filter *peers = encrypted_peers();
-    return peers && READ_ONCE(peers->rule_count);
 }
 
 INLINE bool needs_reparse(enum verdict verdict) {

@@ -38,7 +38,7 @@ void native_walk(struct native_maps *maps, const struct native_segment *input) {
     end_walk(&segment);
 }
 
-static void follow_cue(const struct frame *frame, __u16 ethertype, const struct packet *packet, __u32 cue) {
+static void follow_cue(const struct frame *frame, __u16 ethertype, struct packet *packet, __u32 cue) {
     current->ethertype = ethertype;
     if (cue & CUE_STORAGE)
         observe_storage(frame, packet, cue);

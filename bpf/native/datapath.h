@@ -11,7 +11,7 @@ extern "C" {
 struct native_map {
     void *(*find)(struct native_map *map, const void *key);
     bool (*put)(struct native_map *map, const void *key, const void *value, bool replace);
-    void (*erase)(struct native_map *map, const void *key);
+    bool (*erase)(struct native_map *map, const void *key);
 };
 
 /* The time that a switch wrote into a mirrored frame. `clock` is 0 if there is none. */
@@ -76,6 +76,7 @@ struct native_maps {
     struct native_map *pauses;
     struct native_map *streams;
     struct native_map *troubles;
+    struct native_map *rtt_spills;
     struct native_map *wide_windows;
     struct native_map *networks;
     struct native_map *storage_queues;

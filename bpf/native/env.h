@@ -53,8 +53,20 @@ INLINE void count_word(__u32 *counter) {
     ++*counter;
 }
 
+INLINE bool set_bits(__u32 *word, __u32 bits) {
+    return ~exchange_word(word, *word | bits) & bits;
+}
+
+INLINE bool clear_bits(__u32 *word, __u32 bits) {
+    return exchange_word(word, *word & ~bits) & bits;
+}
+
 INLINE __u64 take_number(__u64 *counter) {
     return (*counter)++;
+}
+
+INLINE __u16 this_cpu(void) {
+    return 0;
 }
 
 INLINE __u64 now_ns(void) {

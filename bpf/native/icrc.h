@@ -54,7 +54,7 @@ INLINE void check_icrc(const struct frame *frame, const struct packet *packet) {
     struct flow *flow = flow_at(slot);
     if (!flow)
         return;
-    if (flow->counters.packets == 1 && has_wrong_icrc(frame, packet))
+    if (total_of(flow, COUNTER_PACKETS) == 1 && has_wrong_icrc(frame, packet))
         flow->flags |= FLOW_BEGAN_CORRUPT;
     struct trouble *trouble =
         flow->repeats && !psn_ahead(packet->psn, flow->resend_from) ? trouble_of(flow, slot) : NULL;

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "packet.h"
+#include "storage/requests.h"
 #include "storage/tally.h"
 
 enum { LEAST_BREAK_NS = 1000 };
@@ -20,14 +21,12 @@ INLINE __u64 time_after(__u64 time, __u64 earlier) {
     return time > earlier ? time - earlier : 0;
 }
 
-INLINE struct open_request *find_request(const struct flow *client, __u32 id, bool is_buffer) {
-    const struct request_key key = {client->serial, id, is_buffer};
-    return map_find(open_requests, &key);
-}
-
-INLINE void erase_request(const struct flow *client, __u32 id, bool is_buffer) {
-    const struct request_key key = {client->serial, id, is_buffer};
-    map_erase(open_requests, &key);
+/* Starts to fetch what a command will write, or each of its atomic instructions would wait for a miss in turn. */
+INLINE void prefetch_queue(const struct storage_queue *queue) {
+    (void)READ_ONCE(queue->held);
+    (void)READ_ONCE(queue->requests[0].started);
+    (void)READ_ONCE(queue->requests[0].stage);
+    (void)READ_ONCE(queue->commands.packets[READ_ONCE(queue->commands.added) % AWAITED].psn);
 }
 
 /* With no room, the request is later timed by the queue's latest round trip. */
@@ -48,6 +47,7 @@ SUBPROGRAM int open_queue(__u32 slot, __u32 protocol) {
     struct storage_queue *queue = map_find(storage_queues, &slot);
     if (!client || !counts || !queue)
         return note_no_room();
+    queue->serial = client->serial;
     queue->protocol = protocol;
     client->storage = STORAGE_CLIENT;
     count(&counts->queues, 1);
@@ -55,7 +55,7 @@ SUBPROGRAM int open_queue(__u32 slot, __u32 protocol) {
 }
 
 /* An id that is open already belonged to a request whose completion passed unseen. */
-SUBPROGRAM int begin_request(struct storage_queue *queue, __u32 slot, const struct packet *packet,
+SUBPROGRAM int begin_request(struct storage_queue *queue, __u32 slot, struct packet *packet,
                              const struct storage_message *message) {
     const struct flow *client = flow_at(slot);
     if (!queue || !client || !packet || !message)
@@ -64,14 +64,12 @@ SUBPROGRAM int begin_request(struct storage_queue *queue, __u32 slot, const stru
     if (unlikely(server && server->storage != STORAGE_SERVER))
         server->storage = STORAGE_SERVER;
 
-    const struct open_request request = {.started = now_ns(), .slot = slot, .psn = packet->psn, .message = *message};
-    struct request_key key = {client->serial, message->id, false};
-    if (!map_replace(open_requests, &key, &request))
+    const struct open_request request = {
+        .started = time_of(packet), .slot = slot, .psn = packet->psn, .message = *message};
+    if (!add_request(queue, key_of_request(message->id), &request))
         return note_no_room();
-    if (message->traits & STORAGE_FETCHED) {
-        key = (struct request_key){client->serial, message->buffer, true};
-        (void)map_replace(open_requests, &key, &request);
-    }
+    if (message->traits & STORAGE_FETCHED)
+        add_request(queue, key_of_buffer(message->buffer), &request);
     /* The ACK of a command that asks for none may come at any later time. */
     if (packet->traits & OP_SOLICITS || !(packet->traits & OP_LAST))
         await_answer(&queue->commands, packet->psn, message->id);
@@ -79,16 +77,15 @@ SUBPROGRAM int begin_request(struct storage_queue *queue, __u32 slot, const stru
 }
 
 /* Takes the oldest command or RDMA Read that waits for an answer, if one to `psn` covers it. */
-SUBPROGRAM int take_answered(struct storage_queue *queue, const struct flow *client, __u32 is_fetch, __u32 psn,
-                             __u64 now) {
-    if (!queue || !client)
+SUBPROGRAM int take_answered(struct storage_queue *queue, __u32 is_fetch, __u32 psn, __u64 now) {
+    if (!queue)
         return false;
     struct awaited *awaited = is_fetch ? &queue->fetches : &queue->commands;
     const __u32 place = READ_ONCE(awaited->taken);
     const __u32 asked = awaited->packets[place % AWAITED].psn;
     if (place == READ_ONCE(awaited->added) || psn_ahead(psn, asked) < 0)
         return false;
-    struct open_request *request = find_request(client, awaited->packets[place % AWAITED].id, false);
+    struct open_request *request = find_request(queue, key_of_request(awaited->packets[place % AWAITED].id));
     awaited->taken = place + 1;
     if (request && is_fetch && request->stage >= STAGE_FETCHING) {
         request->delivered = now + queue->round_trip;
@@ -104,13 +101,13 @@ SUBPROGRAM int take_answered(struct storage_queue *queue, const struct flow *cli
 }
 
 /* For the server's ACK, or the last packet of the client's response to an RDMA Read. */
-SUBPROGRAM int note_answer(struct storage_queue *queue, const struct flow *client, __u32 is_fetch, __u32 psn) {
-    if (!queue || !client || (!is_fetch && queue->commands.taken == READ_ONCE(queue->commands.added)))
+SUBPROGRAM int note_answer(struct storage_queue *queue, __u32 is_fetch, struct packet *packet) {
+    if (!queue || !packet || (!is_fetch && queue->commands.taken == READ_ONCE(queue->commands.added)))
         return 0;
-    const __u64 now = now_ns();
+    const __u64 now = time_of(packet);
     if (is_fetch)
         queue->fetch_ended = now;
-    for (int i = 0; i < AWAITED && take_answered(queue, client, is_fetch, psn, now); i++) {
+    for (int i = 0; i < AWAITED && take_answered(queue, is_fetch, packet->psn, now); i++) {
     }
     return 0;
 }
@@ -129,15 +126,15 @@ SUBPROGRAM int fetch_again(struct storage_queue *queue, __u32 psn) {
 }
 
 /* An RDMA Read for no known buffer continues the one before. */
-SUBPROGRAM int begin_fetch(struct storage_queue *queue, const struct flow *client, __u32 buffer, __u32 psn, __u64 now) {
-    if (!queue || !client)
+SUBPROGRAM int begin_fetch(struct storage_queue *queue, __u32 buffer, __u32 psn, __u64 now) {
+    if (!queue)
         return 0;
-    const struct open_request *owner = find_request(client, buffer, true);
+    const struct open_request *owner = find_request(queue, key_of_buffer(buffer));
     if (owner) {
         queue->fetching = owner->message.id;
-        erase_request(client, buffer, true);
+        erase_request(queue, key_of_buffer(buffer));
     }
-    struct open_request *request = find_request(client, queue->fetching, false);
+    struct open_request *request = find_request(queue, key_of_request(queue->fetching));
     if (!request || !(request->message.traits & STORAGE_FETCHED))
         return 0;
     /* An adapter has only a few reads in flight, so this one may have waited for another to end. */
@@ -210,13 +207,12 @@ INLINE __s64 server_time(const struct storage_queue *queue, const struct open_re
     return (__s64)(request->server_ns + time_after(queue->busy_since, delivered));
 }
 
-SUBPROGRAM int end_request(const struct storage_queue *queue, const struct flow *client,
-                           const struct open_request *request, __u64 now) {
-    if (!queue || !client || !request)
+SUBPROGRAM int end_request(struct storage_queue *queue, const struct open_request *request, __u64 now) {
+    if (!queue || !request)
         return 0;
     tally_request(request, now, server_time(queue, request));
     if (request->message.traits & STORAGE_FETCHED && request->stage < STAGE_FETCHING)
-        erase_request(client, request->message.buffer, true);
-    erase_request(client, request->message.id, false);
+        erase_request(queue, key_of_buffer(request->message.buffer));
+    erase_request(queue, key_of_request(request->message.id));
     return 0;
 }

@@ -14,13 +14,14 @@ INLINE __u64 duration_bucket(__u64 ns) {
     return ((octave - FIRST_DURATION_OCTAVE - 1) << DURATION_STEP_BITS) + (ns >> (octave - DURATION_STEP_BITS));
 }
 
-INLINE void add_duration(struct storage_tally *tally, enum storage_time time, __u64 ns) {
+/* It starts to fetch the bucket, since each atomic add would wait for its own cache miss in turn. */
+INLINE __u32 *bucket_for(struct storage_tally *tally, enum storage_time time, __u64 ns) {
     __u64 bucket = duration_bucket(ns);
     OPAQUE(bucket);
     if (bucket >= DURATION_BUCKETS)
         bucket = DURATION_BUCKETS - 1;
-    count_word(&tally->buckets[time][bucket]);
-    count(&tally->sum_ns[time], ns);
+    (void)READ_ONCE(tally->buckets[time][bucket]);
+    return &tally->buckets[time][bucket];
 }
 
 INLINE int note_no_room(void) {
@@ -48,13 +49,19 @@ SUBPROGRAM int tally_request(const struct open_request *request, __u64 now, __s6
     }
 
     const __u64 latency = now > request->started ? now - request->started : 0;
+    const __u64 server = (__u64)server_ns < latency ? (__u64)server_ns : latency;
+    __u32 *latency_bucket = bucket_for(tally, TIME_LATENCY, latency);
+    __u32 *network_bucket = bucket_for(tally, TIME_NETWORK, latency - server);
+    __u32 *server_bucket = bucket_for(tally, TIME_SERVER, server);
     tally->last_seen = now;
     count(&tally->requests, 1);
-    add_duration(tally, TIME_LATENCY, latency);
+    count(&tally->sum_ns[TIME_LATENCY], latency);
+    count_word(latency_bucket);
     if (server_ns >= 0) {
-        const __u64 server = (__u64)server_ns < latency ? (__u64)server_ns : latency;
-        add_duration(tally, TIME_NETWORK, latency - server);
-        add_duration(tally, TIME_SERVER, server);
+        count(&tally->sum_ns[TIME_NETWORK], latency - server);
+        count(&tally->sum_ns[TIME_SERVER], server);
+        count_word(network_bucket);
+        count_word(server_bucket);
     }
     if (unlikely(message->status)) {
         tally->status = message->status;

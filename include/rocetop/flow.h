@@ -1,8 +1,9 @@
 /*
  * The record of one direction of a session. Any change here needs a new STATE_VERSION in table.h.
  *
- * Counters are added atomically, so they are exact on any number of CPUs. The other fields belong to the CPU that
- * handles this direction, unless they say otherwise.
+ * Counters are exact on any number of CPUs. The CPU that made the flow adds to the busy ones plainly, which is much
+ * faster, and any other adds atomically to `from_other_cpus`: so read them with total_of(). The rest of the counters
+ * are always added atomically. Other fields belong to the CPU that handles this direction, unless they say otherwise.
  */
 #pragma once
 
@@ -34,7 +35,7 @@ enum flow_flags {
     FLOW_PORT_UNMATCHED = 1 << 10,
     FLOW_DISORDERED = 1 << 11,    /* has had a gap, so its holes are worth keeping */
     FLOW_WIDE = 1 << 12,          /* has a wide_window */
-    FLOW_TROUBLED = 1 << 13,      /* has a struct trouble */
+    FLOW_TROUBLED = 1 << 13,      /* has a struct trouble, for its resends or RNR NAKs */
     FLOW_BEGAN_CORRUPT = 1 << 14, /* its first packet had a wrong ICRC */
     FLOW_DOUBLED = 1 << 15,       /* a mirror has delivered one of its frames twice */
 };
@@ -75,6 +76,16 @@ struct flow_counters {
     __u64 cnps;
 };
 enum { FLOW_COUNTERS = sizeof(struct flow_counters) / sizeof(__u64) };
+
+/* The first few rise with most packets. These are their places; each operation has a payload and a messages. */
+enum {
+    COUNTER_PACKETS,
+    COUNTER_BYTES,
+    COUNTER_PAYLOAD,
+    COUNTER_MESSAGES = COUNTER_PAYLOAD + 3,
+    BUSY_COUNTERS = COUNTER_MESSAGES + 3
+};
+static_assert(offsetof(struct flow_counters, messages[OPERATION_ATOMIC]) == BUSY_COUNTERS * sizeof(__u64), "see above");
 
 /* How the latest packet was marked. CNPs are left out, and so are ACKs where the flow has data too. */
 union flow_marks {
@@ -144,7 +155,13 @@ enum { TICKET_PORT, TICKET_PSN, TICKETS };
 struct flow {
     /* Every packet reads this cache line, */
     struct flow_key key;
-    __u32 state;
+    union {
+        __u32 state_word; /* for compare-and-swap */
+        struct {
+            __u16 state;
+            __u16 cpu; /* that made it */
+        };
+    };
     __u32 peer;  /* the reverse flow's slot, if that one points back */
     __u32 point; /* where its frames are counted */
     union flow_marks marks;
@@ -176,11 +193,12 @@ struct flow {
 
     union {
         struct {
-            struct psn_window requests;
-            struct psn_window responses;
+            __u32 rtt_cells[RTT_CELLS];
+            __u32 first_request; /* the PSN that each stream was first seen at */
+            __u32 first_response;
             struct read_history reads;
         };
-        struct iwarp_flow iwarp;
+        struct iwarp_flow iwarp; /* all its RTT buckets spill */
     };
     __u32 resend_next;
     __u8 repeats;           /* ACK timeouts in a row that went back to resend_from */
@@ -198,10 +216,20 @@ struct flow {
     __u8 retries : 3;
     __u8 rnr_retries : 3;
     __u8 knows_limits : 1;
+    __u8 has_holes;   /* and so a struct trouble, for its windows */
+    __u8 rtt_spilled; /* has an rtt_spill; set by the reverse direction */
+    __u8 unchained;   /* has been taken out of its chain in the index */
+    __u8 padding;
 
-    __u32 rtt_histogram[RTT_BUCKETS]; /* buckets wrap: readers subtract */
+    __u64 from_other_cpus[BUSY_COUNTERS];
 };
 
 static_assert(offsetof(struct flow, last_seen) == 64, "the key shares a line with what is rarely written");
 static_assert(offsetof(struct flow, exchange) % 64 == 0 && sizeof(struct exchange) == 64, "one line for an exchange");
-static_assert(sizeof(struct flow) == 15 * 64, "an odd number of lines spreads records over all cache sets");
+static_assert(sizeof(struct flow) == 10 * 64, "records are whole cache lines");
+
+static inline __u64 total_of(const struct flow *flow, __u32 counter) {
+    const volatile __u64 *own = (const volatile __u64 *)&flow->counters;
+    const volatile __u64 *others = flow->from_other_cpus;
+    return own[counter] + (counter < BUSY_COUNTERS ? others[counter] : 0);
+}

@@ -18,21 +18,23 @@ static inline __u32 psn_unwrap(__u32 psn, __u32 base) {
 enum {
     HOLE_PSNS = 32,
     WINDOW_HOLES = 8,
-    /* The PSNs that a flow's own record has room for. */
+    /* The PSNs that a psn_window has room for. */
     WINDOW_PSNS = HOLE_PSNS * (WINDOW_HOLES - 1),
     WIDE_HOLES = 512,
     /* This many PSNs before the newest are known to be seen or missing. */
     WIDE_PSNS = HOLE_PSNS * (WIDE_HOLES - 1),
 };
 
+/* A flow has two streams of PSNs. */
+enum stream_kind { STREAM_REQUESTS, STREAM_RESPONSES, STREAM_KINDS };
+
 struct psn_hole {
     __u32 base;    /* a multiple of HOLE_PSNS */
     __u32 missing; /* bit n: base + n has not been seen */
 };
 
-/* The PSNs that a stream skipped. Traffic in sequence never touches this. */
+/* The PSNs that a stream skipped. Traffic in sequence has none. */
 struct psn_window {
-    __u32 first;      /* the first PSN seen */
     __u32 burst_from; /* the older part of a gap too long for `holes` */
     __u32 burst_to;
     struct psn_hole holes[WINDOW_HOLES];

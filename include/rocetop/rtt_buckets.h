@@ -13,6 +13,17 @@ enum {
     RTT_BUCKET_OFFSET = 38,
 };
 
+/*
+ * A flow's record has cells for eight octaves of buckets, which is all that most flows use. A bucket takes cell
+ * `bucket % RTT_CELLS` if it is the first to need it. The cell's low bits then hold `bucket / RTT_CELLS + 1`, and the
+ * rest count its samples, and wrap. A bucket that finds its cell taken is counted in an rtt_spill.
+ */
+enum { RTT_CELLS = 32, CELL_TAG_BITS = 2, CELL_TAG_MASK = 3, CELL_COUNT_MASK = (1 << (32 - CELL_TAG_BITS)) - 1 };
+
+struct rtt_spill {
+    __u32 buckets[RTT_BUCKETS];
+};
+
 /* 1 if a > b, for values below 2^63. BPF has no conditional move, and branches on an RTT predict badly. */
 static inline __u64 exceeds(__u64 a, __u64 b) {
     return (b - a) >> 63;

@@ -62,8 +62,12 @@ struct awaited {
     } packets[AWAITED];
 };
 
+/* A queue holds so many open requests itself. Any more are in a map that all queues share. */
+enum { HELD_REQUESTS = 32 };
+
 /* One queue pair of a storage client. */
 struct storage_queue {
+    __u64 serial;      /* of the client's flow */
     __u64 round_trip;  /* the latest from a command to its ACK; 0 if there was none */
     __u64 busy_since;  /* the start of the server's latest unbroken run of packets */
     __u64 busy_until;  /* a packet before then continues that run; all ones while a completion must follow */
@@ -72,11 +76,14 @@ struct storage_queue {
     __u64 fetch_ended;
     __u64 last_doubt; /* when there was last a sign that completions pass unseen */
     __u32 reply_psn;
-    __u32 signs; /* of trouble on the path, as they were counted when that data began */
-    __u32 padding;
+    __u32 signs;    /* of trouble on the path, as they were counted when that data began */
     __u32 gaps;     /* the low bits of the server's psn_gaps */
     __u32 fetching; /* the request that the latest RDMA Read was for */
     __u32 protocol;
+    __u32 held;                /* a bit for each of `requests` that is open */
+    __u64 shared;              /* at least as many as it has in the shared map */
+    __u64 keys[HELD_REQUESTS]; /* is_buffer << 32 | id */
+    struct open_request requests[HELD_REQUESTS];
     struct awaited commands;
     struct awaited fetches;
 };
@@ -103,4 +110,5 @@ struct storage_tally {
 struct storage_counts {
     __u64 queues;  /* that were ever recognised */
     __u64 no_room; /* requests that were not counted, since a map was full */
+    __u64 cut_off; /* Sends that may be commands, of which the frame held too little to tell */
 };

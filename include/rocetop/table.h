@@ -10,13 +10,13 @@
  * The one version of all that outlives a daemon: the pinned maps, and the journal, ledgers and spools in its state
  * folder. Raise it when any of them changes. Raise the oldest too, unless the new daemon can carry on with the old.
  */
-enum { STATE_VERSION = 5, OLDEST_STATE_VERSION = 2 };
+enum { STATE_VERSION = 6, OLDEST_STATE_VERSION = 2 };
 
 /* Slots count from 1, so that 0 can mean "none". They share a 32-bit word with a distance. */
 enum { SLOT_BITS = 22, SLOT_MASK = (1 << SLOT_BITS) - 1, MAX_FLOWS = 1 << 21 };
 
 /* The table grows and shrinks by pages of records. The smaller things that go by slot have pages of more slots. */
-enum { PAGE_FLOWS = 1 << 13, PAGE_EXTRAS = 1 << 16 };
+enum { PAGE_FLOWS = 1 << 13, PAGE_EXTRAS = 1 << 15 };
 
 enum { OFFERS = 1 << 19, OFFERS_BETWEEN_CALLS = 1024, FEW_FLOWS = 2048 };
 
@@ -41,7 +41,7 @@ struct seat {
     __u32 occupant; /* distance from its home << SLOT_BITS | slot */
 };
 
-enum { HABITS = 4096, PROVISIONAL_PAIRINGS = 3 };
+enum { HABITS = 16384, PROVISIONAL_PAIRINGS = 3 };
 
 /* How two hosts choose their UDP source ports. */
 struct habit {
@@ -202,12 +202,13 @@ struct controls {
  */
 enum command_code {
     COMMAND_CLOCK,    /* fills in `ticks` */
-    COMMAND_RETIRE,   /* unlinks `slots` and their peers, and remembers their pairings; 1 if it must be run again */
+    COMMAND_RETIRE,   /* unlinks `slots` and their peers, and may remember their pairings; 1 if it must be run again */
     COMMAND_FREE,     /* blanks `slots`, which are unlinked */
     COMMAND_WITHDRAW, /* takes up to `count` slots that are on offer, into `slots`; gives their number */
     COMMAND_ADMITS,   /* 1 if the current mode and filter would make the flow in the first of `slots` */
-    COMMAND_ADOPT,    /* adds `flow` to this table; gives its slot, or 0 if the table is full */
+    COMMAND_ADOPT,    /* adds `flow` with its extras; gives its slot, or 0 if the table is full */
     COMMAND_PAIR,     /* the host's QP table says that the flow in the first of `slots` comes from `peer_qp` */
+    COMMAND_FORGET,   /* forgets the storage `request` of the client flow in the first of `slots` */
 };
 
 enum { COMMAND_SLOTS = 256 };
@@ -218,6 +219,11 @@ struct command {
     __u64 ticks;
     __u32 peer_qp;
     __u32 result;
+    __u32 remembers;
+    __u32 padding;
+    struct request_key request;
     __u32 slots[COMMAND_SLOTS];
     struct flow flow;
+    struct rtt_spill rtt; /* all its buckets */
+    struct trouble trouble;
 };

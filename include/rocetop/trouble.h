@@ -1,7 +1,7 @@
-/* What is kept beside the record of a flow that resends, or that refuses requests. Healthy flows have none. */
+/* What is kept beside the record of a flow that skips PSNs, resends, or refuses requests. Other flows have none. */
 #pragma once
 
-#include <rocetop/base.h>
+#include <rocetop/psn.h>
 
 enum {
     LONGEST_ROUND_TRIP_NS = 250000000,
@@ -57,6 +57,8 @@ struct trouble {
     __u64 repeated_answers; /* while it was unpaired */
     __u32 rnr_psn;
     __u32 rnr_streak; /* RNR NAKs in a row for that PSN */
+
+    struct psn_window windows[STREAM_KINDS];
 };
 
 static inline __u64 open_timeouts(const struct trouble *trouble, __u64 now) {

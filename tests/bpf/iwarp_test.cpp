@@ -172,6 +172,20 @@ TEST_P(Iwarp, SingleModeGivesTwoUntimedFlows) {
     EXPECT_EQ(flows[1].s2d.counters.payload[OPERATION_READ], 8);
 }
 
+TEST_P(Iwarp, EachRttIsInTheHistogram) {
+    connect();
+    for (int i = 0; i < 3; i++) {
+        send(active, ddp::read_request(1, 8));
+        send(passive, ddp::read_response(1, 8));
+    }
+    std::uint32_t samples = 0;
+    SessionWalk walk;
+    tracker_->visit_changes(walk, SIZE_MAX, [&](const Record &record) {
+        samples += std::reduce(record.rtt_buckets[to_server].begin(), record.rtt_buckets[to_server].end());
+    });
+    EXPECT_EQ(samples, 3);
+}
+
 TEST_P(Iwarp, ResentRequestGivesNoRtt) {
     connect();
     const Bytes request = active.add(ddp::read_request(1, 8)).next();

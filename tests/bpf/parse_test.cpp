@@ -113,7 +113,7 @@ TEST_P(Parsing, KnowsEveryOpcodeAndNoOther) {
                 want.messages[*meaning.message] = 1;
             EXPECT_EQ(flow.service, services.at(opcode & 0xe0));
         }
-        EXPECT_EQ(std::bit_cast<CounterWords>(snapshot(flow.s2d.counters)), std::bit_cast<CounterWords>(want));
+        EXPECT_EQ(std::bit_cast<CounterWords>(flow_counters(flow.s2d.counters)), std::bit_cast<CounterWords>(want));
     }
     constexpr std::size_t known = 25 + 12 + 24 + 2 + 25 + 2; // RC, UC, RD, UD, XRC and CNP
     EXPECT_EQ(found.size(), known);

@@ -57,6 +57,32 @@ TEST_P(StorageCounts, AThousandAtOnceThatCompleteInAnyOrder) {
     EXPECT_TRUE(datapath_->table().storage()->read_open_requests().empty());
 }
 
+// The queue holds the first requests itself, so this one's id is at first in the shared map and then in the queue.
+TEST_P(StorageCounts, AnIdThatComesAgainReplacesItsRequestWhereverThatIs) {
+    StorageSession session;
+    for (std::uint32_t id = 0; id <= HELD_REQUESTS; id++)
+        feed(session.command({.id = id, .bytes = 512}));
+    feed(session.server_ack());
+    for (std::uint32_t id = 0; id < HELD_REQUESTS; id++)
+        feed(session.completion({.id = id, .bytes = 512}));
+    EXPECT_EQ(datapath_->table().storage()->read_open_requests().size(), 1);
+    feed(session.exchange({.id = HELD_REQUESTS, .bytes = 1024}));
+    EXPECT_EQ(row().bytes, HELD_REQUESTS * 512 + 1024);
+    EXPECT_TRUE(datapath_->table().storage()->read_open_requests().empty());
+}
+
+TEST_P(StorageCounts, ForgottenRequestsAreGoneFromTheQueueAndFromTheSharedMap) {
+    StorageSession session;
+    for (std::uint32_t id = 0; id < 2 * HELD_REQUESTS; id++)
+        feed(session.command({.id = id, .bytes = 512}));
+    FlowTable &table = datapath_->table();
+    const auto open = table.storage()->read_open_requests();
+    EXPECT_EQ(open.size(), 2 * HELD_REQUESTS);
+    for (const auto &[key, request] : open)
+        table.forget_request(request.slot, key);
+    EXPECT_TRUE(table.storage()->read_open_requests().empty());
+}
+
 TEST_P(StorageCounts, ResentPacketsCountOnceThoughTheIdIsInUseAgain) {
     StorageSession session;
     const std::vector<Packet> first = session.exchange({.id = 7});
@@ -89,6 +115,20 @@ TEST_P(StorageCounts, AShortSnapLengthHidesWhatItCuts) {
         EXPECT_EQ(seen.bytes_hidden, is_whole ? 0 : 1);
         EXPECT_EQ(seen.status_hidden, is_whole ? 0 : 1);
     }
+}
+
+TEST_P(StorageCounts, ASnapLengthThatHidesWhetherItIsStorageIsCounted) {
+    for (const StorageWire wire : every_storage_wire) {
+        StorageSession session = session_of(wire);
+        for (const Packet &packet : session.exchange({}))
+            feed(packet.frame(wire == StorageWire::nvme ? 80 : 104));
+        const StorageReading reading = tracker_->storage(Look::take);
+        EXPECT_TRUE(reading.records.empty());
+        EXPECT_NE(reading.cut_off, 0) << static_cast<int>(wire);
+    }
+    feed(client.send(0, 64));
+    feed(client.send(1, 1000).frame(80));
+    EXPECT_EQ(tracker_->storage(Look::take).cut_off, 0);
 }
 
 TEST_P(StorageCounts, AnNfsReadAtTheEndOfAFileHasTheBytesOfItsReply) {

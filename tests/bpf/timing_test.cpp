@@ -1,4 +1,8 @@
+#include "collect/table/native_table.hpp"
 #include "datapath.hpp"
+#include "support/feed.hpp"
+
+#include <set>
 
 namespace rocetop::test {
 namespace {
@@ -56,6 +60,32 @@ TEST_P(Sampling, TakesNoAckOfARequestThatWasNotSeen) {
 TEST_P(Sampling, GoesOnAcrossTheWrap) {
     exchange(connection_, 0xfffffd, 6);
     EXPECT_EQ(session().s2d.timing.samples, 6);
+}
+
+// Round trips that are 256 times apart need the same cell. Only a native table's can be chosen.
+TEST_P(Sampling, KeepsEveryBucketOfAnAdoptedFlowAndLeavesNoneToTheNext) {
+    NativeTable earlier(8);
+    RttBuckets expected{};
+    std::uint32_t psn = 0;
+    for (const Nanos rtt : {2560us, 10us, 10us, 655'360us, 10us, 2560us, 40us}) {
+        earlier.set_time(Nanos(0));
+        test::feed(earlier, client.write(psn));
+        earlier.set_time(rtt);
+        test::feed(earlier, server.ack(psn++));
+        expected.at(rtt_bucket(rtt.count()))++;
+    }
+    EXPECT_EQ(earlier.buckets_of(1), expected);
+
+    FlowTable &table = datapath_->table();
+    std::set<Slot> slots;
+    for (std::uint32_t round = 0; round <= table_capacity; round++) {
+        const Slot slot = table.adopt(earlier, 1);
+        ASSERT_EQ(table.buckets_of(slot), expected);
+        table.retire({slot});
+        table.release({slot});
+        slots.insert(slot);
+    }
+    EXPECT_LE(slots.size(), table_capacity);
 }
 
 // What they measure.

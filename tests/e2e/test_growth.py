@@ -33,7 +33,7 @@ class Growth(SandboxCase):
         def holds_pages():
             details = Path(f"/proc/{self.box.daemon_pid()}/fdinfo").iterdir()
             # A client's connection may close meanwhile.
-            return re.search(rf"value_size:\s+960\nmax_entries:\s+{PAGE_FLOWS}\n",
+            return re.search(rf"value_size:\s+640\nmax_entries:\s+{PAGE_FLOWS}\n",
                              run("cat", *details, status=None).stdout)
 
         self.box.start_daemon()

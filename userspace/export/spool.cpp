@@ -16,7 +16,9 @@ constexpr std::size_t records_between_wakes = 256;
 constexpr std::size_t longest_packed_record = sizeof(std::uint64_t) + LZ4_COMPRESSBOUND(sizeof(Record));
 // The file has room for this much of the ring, or a multiple of it.
 constexpr std::size_t growth_step = std::size_t{256} * 1024;
-constexpr std::uint32_t record_format = STATE_VERSION << 16 | sizeof(Record);
+// The STATE_VERSION in which a Record last changed. Spools from then on are read on.
+constexpr std::uint32_t record_version = 5;
+constexpr std::uint32_t record_format = record_version << 16 | sizeof(Record);
 static_assert(std::is_trivially_copyable_v<Record>);
 
 } // namespace

@@ -50,11 +50,11 @@ inline bool is_zero(const flow_counters &counters) {
     return std::bit_cast<CounterWords>(counters) == CounterWords{};
 }
 
-// A copy of counters that packets may be adding to. No word of it is torn.
-inline flow_counters snapshot(const flow_counters &counters) {
-    const auto *live = reinterpret_cast<const volatile __u64 *>(&counters);
+// A flow's counters, which packets may be adding to. No word of it is torn.
+inline flow_counters counters_of(const flow &record) {
     CounterWords words;
-    std::copy_n(live, words.size(), words.begin());
+    for (__u32 counter = 0; counter < words.size(); counter++)
+        words[counter] = total_of(&record, counter);
     return std::bit_cast<flow_counters>(words);
 }
 

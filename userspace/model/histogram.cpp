@@ -23,11 +23,12 @@ const std::array<double, RTT_BUCKETS> middles = [] {
 }();
 
 // By nearest rank. The two end buckets have no width, so they stand for the extreme that lies in them.
-double percentile(const Histogram &histogram, std::span<const std::uint64_t> used, std::uint64_t percent,
+template <typename Count>
+double percentile(const std::array<Count, RTT_BUCKETS> &histogram, std::span<const Count> used, std::uint64_t percent,
                   const Timing &timing) {
     if (used.empty())
         return timing.mean;
-    const std::uint64_t rank = (std::reduce(used.begin(), used.end()) * percent + 99) / 100;
+    const std::uint64_t rank = (std::reduce(used.begin(), used.end(), std::uint64_t{0}) * percent + 99) / 100;
     std::size_t bucket = used.data() - histogram.data();
     for (std::uint64_t below = histogram[bucket]; below < rank;)
         below += histogram[++bucket];
@@ -46,6 +47,33 @@ std::span<const Count> in_use(std::span<const Count> buckets) {
     return buckets;
 }
 
+template <typename Count>
+void find_percentiles(Timing &timing, const std::array<Count, RTT_BUCKETS> &histogram) {
+    const auto used = in_use<Count>(histogram);
+    timing.p50 = percentile(histogram, used, 50, timing);
+    timing.p99 = percentile(histogram, used, 99, timing);
+}
+
+Timing timing_of(const RttTotals &totals, const auto &histogram) {
+    Timing timing;
+    if (totals.samples == 0) {
+        if (totals.extremes.max_wait != 0)
+            timing.max_wait = microseconds(totals.extremes.max_wait);
+        return timing;
+    }
+    // A sample that lands while these are read may be in some of them only, so they are kept in order by force.
+    timing.samples = totals.samples;
+    timing.mean = microseconds(totals.sum) / static_cast<double>(totals.samples);
+    const bool has_extremes = totals.extremes.min <= totals.extremes.max;
+    timing.min = has_extremes ? microseconds(totals.extremes.min) : timing.mean;
+    timing.max = has_extremes ? microseconds(totals.extremes.max) : timing.mean;
+    timing.mean = std::clamp(timing.mean, timing.min, timing.max);
+    timing.max_wait = std::max(microseconds(totals.extremes.max_wait), timing.max);
+
+    find_percentiles(timing, histogram);
+    return timing;
+}
+
 } // namespace
 
 double bucket_floor(unsigned bucket) {
@@ -62,29 +90,15 @@ RttOctaves by_octave(const RttBuckets &buckets) {
 }
 
 void set_percentiles(Timing &timing, const Histogram &histogram) {
-    const auto used = in_use<std::uint64_t>(histogram);
-    timing.p50 = percentile(histogram, used, 50, timing);
-    timing.p99 = percentile(histogram, used, 99, timing);
+    find_percentiles(timing, histogram);
 }
 
 Timing summarise(const RttTotals &totals, const Histogram &histogram) {
-    Timing timing;
-    if (totals.samples == 0) {
-        if (totals.extremes.max_wait != 0)
-            timing.max_wait = microseconds(totals.extremes.max_wait);
-        return timing;
-    }
-    // A sample that lands while these are read may be in some of them only, so they are kept in order by force.
-    timing.samples = totals.samples;
-    timing.mean = microseconds(totals.sum) / static_cast<double>(totals.samples);
-    const bool has_extremes = totals.extremes.min <= totals.extremes.max;
-    timing.min = has_extremes ? microseconds(totals.extremes.min) : timing.mean;
-    timing.max = has_extremes ? microseconds(totals.extremes.max) : timing.mean;
-    timing.mean = std::clamp(timing.mean, timing.min, timing.max);
-    timing.max_wait = std::max(microseconds(totals.extremes.max_wait), timing.max);
+    return timing_of(totals, histogram);
+}
 
-    set_percentiles(timing, histogram);
-    return timing;
+Timing summarise(const RttTotals &totals, const RttBuckets &buckets) {
+    return timing_of(totals, buckets);
 }
 
 std::uint64_t CompactHistogram::at(std::size_t bucket) const {
@@ -99,8 +113,7 @@ Histogram CompactHistogram::totals() const {
     return all;
 }
 
-template <typename Counts>
-void CompactHistogram::add(const Counts &more, Range used) {
+void CompactHistogram::add(const RttBuckets &more, Range used) {
     Histogram totals;
     for (std::size_t i = 0; i < used.count; i++)
         totals[i] = at(used.first + i) + more[used.first + i];
@@ -112,7 +125,7 @@ void CompactHistogram::add(const RttBuckets &more) {
 }
 
 // A bucket that has just wrapped may read 0, so those that were in use before stay so.
-CompactHistogram::Range CompactHistogram::range(LiveBuckets live) const {
+CompactHistogram::Range CompactHistogram::range(const RttBuckets &live) const {
     const auto used = in_use<__u32>(live);
     const Range now = {static_cast<std::size_t>(used.data() - live.data()), used.size()};
     if (now.count == 0 || count_ == 0)
@@ -121,22 +134,22 @@ CompactHistogram::Range CompactHistogram::range(LiveBuckets live) const {
     return {first, std::max<std::size_t>(now.first + now.count, first_ + count_) - first};
 }
 
-Histogram CompactHistogram::since(LiveBuckets live, Range used) const {
-    Histogram added{};
+RttBuckets CompactHistogram::since(const RttBuckets &live, Range used) const {
+    RttBuckets added{};
     for (std::size_t bucket = used.first; bucket < used.first + used.count; bucket++)
-        added[bucket] = live[bucket] - static_cast<std::uint32_t>(at(bucket));
+        added[bucket] = (live[bucket] - static_cast<std::uint32_t>(at(bucket))) & CELL_COUNT_MASK;
     return added;
 }
 
-Histogram CompactHistogram::lifetime(LiveBuckets live) const {
-    Histogram all = since(live);
-    std::ranges::transform(all, totals(), all.begin(), std::plus());
+Histogram CompactHistogram::lifetime(const RttBuckets &live) const {
+    Histogram all = totals();
+    std::ranges::transform(all, since(live), all.begin(), std::plus());
     return all;
 }
 
-Histogram CompactHistogram::advance(LiveBuckets live) {
+RttBuckets CompactHistogram::advance(const RttBuckets &live) {
     const Range used = range(live);
-    const Histogram added = since(live, used);
+    const RttBuckets added = since(live, used);
     add(added, used);
     return added;
 }

@@ -11,7 +11,6 @@
 namespace rocetop {
 
 using Histogram = std::array<std::uint64_t, RTT_BUCKETS>;
-using LiveBuckets = std::span<const __u32, RTT_BUCKETS>;
 
 // Where a bucket starts, in microseconds.
 double bucket_floor(unsigned bucket);
@@ -29,6 +28,7 @@ struct RttTotals {
 };
 
 Timing summarise(const RttTotals &totals, const Histogram &histogram);
+Timing summarise(const RttTotals &totals, const RttBuckets &buckets);
 // The rest of `timing` must be set.
 void set_percentiles(Timing &timing, const Histogram &histogram);
 
@@ -38,11 +38,11 @@ public:
     Histogram totals() const;
     void add(const RttBuckets &more);
 
-    // These set it against the datapath's buckets, which hold the low halves of later totals.
-    Histogram since(LiveBuckets live) const { return since(live, range(live)); }
-    Histogram lifetime(LiveBuckets live) const;
+    // These set it against the datapath's buckets, which hold the low bits of later totals.
+    RttBuckets since(const RttBuckets &live) const { return since(live, range(live)); }
+    Histogram lifetime(const RttBuckets &live) const;
     // Gives what since() would have, and starts the next interval.
-    Histogram advance(LiveBuckets live);
+    RttBuckets advance(const RttBuckets &live);
 
 private:
     struct Range {
@@ -51,10 +51,9 @@ private:
     };
 
     std::uint64_t at(std::size_t bucket) const;
-    Range range(LiveBuckets live) const;
-    Histogram since(LiveBuckets live, Range used) const;
-    template <typename Counts>
-    void add(const Counts &more, Range used);
+    Range range(const RttBuckets &live) const;
+    RttBuckets since(const RttBuckets &live, Range used) const;
+    void add(const RttBuckets &more, Range used);
     void store(std::size_t first, std::span<const std::uint64_t> totals);
 
     // The low halves of `count_` buckets from `first_`; then, if any has wrapped, their high halves.

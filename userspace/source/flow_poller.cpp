@@ -31,7 +31,7 @@ void FlowPoller::poll(Tracker &tracker, const std::function<void(const Requests 
                 continue;
             const Seen seen = {static_cast<std::uint32_t>(record.serial + 1), record.next};
             const Seen was = std::exchange(all[slot], seen);
-            const std::uint32_t first = was.identity == seen.identity ? was.next_psn : record.requests.first;
+            const std::uint32_t first = was.identity == seen.identity ? was.next_psn : record.first_request;
             if (!is_known || static_cast<std::int32_t>(seen.next_psn - first) <= 0)
                 continue;
             on_requests({{std::bit_cast<Address>(record.key.src), std::bit_cast<Address>(record.key.dst)},

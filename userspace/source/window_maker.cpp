@@ -18,6 +18,8 @@ void add_storage_reading(Window &window, StorageReading reading) {
                            {BlindSpotKind::storage_requests, "", reason, window.began, window.ended});
     };
     note(reading.no_room != 0, "Some storage requests were not counted, since there was no room to follow them.");
+    note(reading.cut_off != 0, "Some Sends may be storage requests, but too little of them was captured to tell. "
+                               "Capture at least 400 bytes of each frame.");
     note(reading.unjudged != 0, "Some storage requests had no completion. Packets of their server are missing, so it "
                                 "cannot be told whether they hung.");
     note(std::ranges::any_of(window.storage, [](const StorageRecord &record) { return record.status_hidden != 0; }),

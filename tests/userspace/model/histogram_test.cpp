@@ -42,17 +42,17 @@ TEST(Histogram, KeepsPercentilesWithinTheExtremes) {
 }
 
 TEST(CompactHistogram, FollowsBucketsThatWrap) {
-    constexpr std::uint64_t step = 3'000'000'000;
-    std::array<__u32, RTT_BUCKETS> live{};
+    constexpr std::uint64_t step = 1'000'000'000;
+    RttBuckets live{};
     CompactHistogram baseline;
     for (std::uint64_t round = 1; round <= 5; round++) {
-        live[40] += step;
+        live[40] = (live[40] + step) & CELL_COUNT_MASK;
         live[40 - round]++;
         EXPECT_EQ(baseline.lifetime(live)[40], round * step);
-        const Histogram added = baseline.advance(live);
+        const RttBuckets added = baseline.advance(live);
         EXPECT_EQ(added[40], step);
         EXPECT_EQ(added[40 - round], 1);
-        EXPECT_EQ(baseline.since(live), Histogram{});
+        EXPECT_EQ(baseline.since(live), RttBuckets{});
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "collect/table/unpaged_table.hpp"
+#include "collect/table/earlier_table.hpp"
 
 #include <fmt/core.h>
 
@@ -72,17 +72,17 @@ bool Accounting::take_over(std::uint32_t max_flows) {
     if (generations.empty())
         return false;
     const fs::path oldest = pins_.table(generations.front());
-    const bool is_upgrade = UnpagedTable::is_in(oldest);
+    const bool is_upgrade = EarlierTable::is_in(oldest);
     const std::uint32_t number = generations.front() + (is_upgrade ? 1 : 0);
     if (generations.back() == number)
         table_ = KernelTable::take_over(pins_.table(number), max_flows);
     else if (is_upgrade && generations.size() == 1)
-        table_ = KernelTable::succeed(oldest, max_flows, UnpagedTable::serial_after(oldest));
+        table_ = KernelTable::succeed(oldest, max_flows, EarlierTable::serial_after(oldest));
     if (!table_)
         return false;
     current_ = std::make_unique<Generation>(Generation{number, table_.get(), nullptr});
     if (is_upgrade) {
-        previous_table_ = std::make_unique<UnpagedTable>(oldest, *table_);
+        previous_table_ = std::make_unique<EarlierTable>(oldest, *table_);
         previous_ = std::make_unique<Generation>(Generation{generations.front(), previous_table_.get(), nullptr});
     }
     return true;

@@ -48,7 +48,6 @@ private:
     };
 
     std::uint32_t run_command() override;
-    trouble read_trouble(Slot) const override { return {}; }
     Slot take_slot();
 
     std::deque<Note> notes_; // by slot

@@ -10,13 +10,13 @@
 namespace rocetop {
 namespace {
 
-std::uint16_t unseen_acknowledged(const flow &requester) {
+std::uint16_t unseen_acknowledged(const flow &requester, const trouble &its) {
     std::uint16_t unseen = 0;
     const __u32 acked = psn_unwrap(requester.exchange.acked, requester.next);
-    for (const psn_hole &hole : requester.requests.holes) {
+    for (const psn_hole &hole : its.windows[STREAM_REQUESTS].holes) {
         for (__u32 missing = hole.missing; missing != 0; missing &= missing - 1) {
             const __u32 psn = hole.base + std::countr_zero(missing);
-            if (static_cast<__s32>(psn - requester.requests.first) > requester.guessed_psns &&
+            if (static_cast<__s32>(psn - requester.first_request) > requester.guessed_psns &&
                 static_cast<__s32>(acked - psn) >= 0)
                 unseen++;
         }
@@ -51,7 +51,7 @@ void describe_direction(Direction &direction, const FlowTable &table, Slot slot,
                        .to_own_mac = (record.marks.as.priority & MARKS_TO_OWN_MAC) != 0,
                        .began_with_wrong_icrc = (record.flags & FLOW_BEGAN_CORRUPT) != 0};
     if (paired && record.counters.psn_gaps != 0)
-        direction.unseen_acknowledged = unseen_acknowledged(record);
+        direction.unseen_acknowledged = unseen_acknowledged(record, table.trouble_of(slot));
 }
 
 void describe_endpoints(Session &session, const flow &record, bool is_client) {

@@ -23,17 +23,18 @@ std::uint64_t new_psns(const flow &record, const flow_counters &changes, std::ui
         return 0;
     if (record.service == SERVICE_UD) // its QP numbers the packets to all destinations in one sequence
         return total_messages(changes);
-    const auto added = static_cast<std::uint32_t>(record.next - record.requests.first + record.lead - reported);
+    const auto added = static_cast<std::uint32_t>(record.next - record.first_request + record.lead - reported);
     // A read's length in PSNs is a guess until the MTU is known, and a guess can be taken back.
     return 0U - added <= PSN_MASK ? 0 : added;
 }
 
 } // namespace
 
-Reading::Reading(const FlowTable &table, Slot slot, const LedgerEntry &reported) : totals(reported) {
+Reading::Reading(const FlowTable &table, Slot slot, const LedgerEntry &reported)
+    : totals(reported), table_(table), slot_(slot) {
     const flow &record = table.at(slot);
     totals.serial_plus_one = record.serial + 1;
-    totals.counters = snapshot(record.counters);
+    totals.counters = counters_of(record);
     static_cast<flow_counters &>(changes) = totals.counters - reported.counters;
     totals.derived.psns += changes.psns = new_psns(record, changes, reported.derived.psns);
     read_trouble_counters(table, slot, totals.derived, changes);
@@ -67,24 +68,25 @@ void FlowHistory::follow(const flow &record) {
     }
 }
 
-Timing FlowHistory::lifetime_timing(const flow &record, const Reading &reading) const {
-    return summarise(reading.totals.rtt, reading.totals.rtt.samples != 0 ? lifetime_histogram(record) : Histogram{});
+Timing FlowHistory::lifetime_timing(const Reading &reading) const {
+    return summarise(reading.totals.rtt,
+                     reading.totals.rtt.samples != 0 ? lifetime_histogram(reading.buckets()) : Histogram{});
 }
 
-void FlowHistory::show_interval(Direction &direction, const flow &record, const Reading &reading, Nanos elapsed) const {
+void FlowHistory::show_interval(Direction &direction, const Reading &reading, Nanos elapsed) const {
     if (latest_.seconds >= 0) {
         show_latest_interval(direction);
         return;
     }
-    expand(compact(reading, summarise(reading.rtt_changes, new_samples(record, reading)), elapsed), direction);
+    expand(compact(reading, summarise(reading.rtt_changes, new_samples(reading)), elapsed), direction);
 }
 
-Histogram FlowHistory::new_samples(const flow &record, const Reading &reading) const {
-    return reading.rtt_changes.samples != 0 ? baseline_.since(record.rtt_histogram) : Histogram{};
+RttBuckets FlowHistory::new_samples(const Reading &reading) const {
+    return reading.rtt_changes.samples != 0 ? baseline_.since(reading.buckets()) : RttBuckets{};
 }
 
-Histogram FlowHistory::take_samples(const flow &record, const Reading &reading) {
-    return reading.rtt_changes.samples != 0 ? baseline_.advance(record.rtt_histogram) : Histogram{};
+RttBuckets FlowHistory::take_samples(const Reading &reading) {
+    return reading.rtt_changes.samples != 0 ? baseline_.advance(reading.buckets()) : RttBuckets{};
 }
 
 FlowHistory::Compact FlowHistory::compact(const Reading &reading, const Timing &timing, Nanos elapsed) {

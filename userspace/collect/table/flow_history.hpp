@@ -6,7 +6,8 @@
 namespace rocetop {
 
 // A flow's figures at one instant, set against its ledger entry.
-struct Reading {
+class Reading {
+public:
     Reading(const FlowTable &table, Slot slot, const LedgerEntry &reported);
 
     Counters changes{};
@@ -14,8 +15,13 @@ struct Reading {
     bool rtt_restarted = false; // the samples that were reported have been thrown away
     LedgerEntry totals;         // the entry to post, once the changes are reported
 
+    RttBuckets buckets() const { return table_.buckets_of(slot_); }
     Counters counters() const { return {totals.counters, totals.derived}; }
     bool changed() const;
+
+private:
+    const FlowTable &table_;
+    Slot slot_;
 };
 
 // What the daemon remembers of a flow that it can afford to lose. There is one for each slot, so it is kept small.
@@ -24,25 +30,25 @@ public:
     // Forgets what belongs to the slot's last user, or to RTT samples that have been thrown away.
     void follow(const flow &record);
 
-    Histogram lifetime_histogram(const flow &record) const { return baseline_.lifetime(record.rtt_histogram); }
-    Timing lifetime_timing(const flow &record, const Reading &reading) const;
+    Histogram lifetime_histogram(const RttBuckets &live) const { return baseline_.lifetime(live); }
+    Timing lifetime_timing(const Reading &reading) const;
 
     // Fills in a direction's interval and rates: from the latest interval, or from `reading` if none has ended.
-    void show_interval(Direction &direction, const flow &record, const Reading &reading, Nanos elapsed) const;
+    void show_interval(Direction &direction, const Reading &reading, Nanos elapsed) const;
     // Whether an interval has ended, and either has RTT samples or there are none to be had elsewhere.
     bool suffices_for(const flow &record) const {
         return latest_.seconds >= 0 && (latest_.samples != 0 || record.exchange.rtt_samples == 0);
     }
     void show_latest_interval(Direction &direction) const { expand(latest_, direction); }
     // The RTT samples since the interval began.
-    Histogram new_samples(const flow &record, const Reading &reading) const;
+    RttBuckets new_samples(const Reading &reading) const;
     // The same, and starts the next interval.
-    Histogram take_samples(const flow &record, const Reading &reading);
+    RttBuckets take_samples(const Reading &reading);
     void keep_interval(const Reading &reading, const Timing &timing, Nanos elapsed) {
         latest_ = compact(reading, timing, elapsed);
     }
     // For a flow that an earlier daemon has reported on.
-    void resume(const flow &record) { baseline_.advance(record.rtt_histogram); }
+    void resume(const RttBuckets &live) { baseline_.advance(live); }
 
 private:
     // Seven digits are enough for a view. Records take their figures from the Reading.

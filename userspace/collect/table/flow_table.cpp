@@ -100,6 +100,15 @@ Slot FlowTable::peer_of(Slot slot) const {
     return peer != 0 && at(peer).peer == slot ? peer : 0;
 }
 
+RttBuckets FlowTable::buckets_of(Slot slot) const {
+    const flow &record = at(slot);
+    RttBuckets buckets = record.rtt_spilled != 0 ? std::bit_cast<RttBuckets>(read_spill(slot)) : RttBuckets{};
+    for (std::size_t place = 0; place < RTT_CELLS && record.key.protocol != PROTOCOL_IWARP; place++)
+        if (const __u32 cell = std::atomic_ref(records_[slot].rtt_cells[place]).load(std::memory_order_relaxed))
+            buckets[((cell & CELL_TAG_MASK) - 1) * RTT_CELLS + place] += cell >> CELL_TAG_BITS;
+    return buckets;
+}
+
 void FlowTable::reset_extremes(Slot slot, const rtt_extremes &collected) {
     rtt_extremes &extremes = records_[slot].exchange.extremes;
     reset_if_unchanged(extremes.min, collected.min, ~0ULL);
@@ -121,9 +130,12 @@ Moment FlowTable::now() {
 
 // A batch is run again if a program on another CPU held one of its chains in that instant.
 void FlowTable::retire(const std::vector<Slot> &slots) {
-    for (std::size_t first = 0; first < slots.size();)
+    for (std::size_t first = 0; first < slots.size();) {
+        // The memos of any earlier flows would only be pushed out by those of the last.
+        memory_.command->remembers = slots.size() - first <= std::size_t{MEMOS} + COMMAND_SLOTS ? 1 : 0;
         if (run(COMMAND_RETIRE, batch_at(slots, first)) == 0)
             first += COMMAND_SLOTS;
+    }
 }
 
 void FlowTable::release(const std::vector<Slot> &slots) {
@@ -133,8 +145,10 @@ void FlowTable::release(const std::vector<Slot> &slots) {
     }
 }
 
-Slot FlowTable::adopt(const flow &other) {
-    memory_.command->flow = other;
+Slot FlowTable::adopt(const FlowTable &other, Slot slot) {
+    memory_.command->flow = other.at(slot);
+    memory_.command->rtt = std::bit_cast<rtt_spill>(other.buckets_of(slot));
+    memory_.command->trouble = other.trouble_of(slot);
     slots_.supply();
     return run(COMMAND_ADOPT);
 }
@@ -188,6 +202,11 @@ void FlowTable::set_ports(const NamedPorts &ports) {
 void FlowTable::pair(Slot slot, std::uint32_t peer_qp) {
     memory_.command->peer_qp = peer_qp;
     run(COMMAND_PAIR, {&slot, 1});
+}
+
+void FlowTable::forget_request(Slot client, const request_key &request) {
+    memory_.command->request = request;
+    run(COMMAND_FORGET, {&client, 1});
 }
 
 bool FlowTable::admits(Slot slot) {

@@ -4,6 +4,7 @@
 #include "collect/table/slot_pool.hpp"
 #include "collect/table/storage_maps.hpp"
 #include "model/policy.hpp"
+#include "model/session.hpp"
 
 #include <rocetop/table.h>
 
@@ -52,8 +53,10 @@ public:
     Slot peer_of(Slot slot) const;
     // All zeros for a flow that has had none.
     trouble trouble_of(Slot slot) const {
-        return (at(slot).flags & FLOW_TROUBLED) != 0 ? read_trouble(slot) : trouble{};
+        return (at(slot).flags & FLOW_TROUBLED) != 0 || at(slot).has_holes != 0 ? read_trouble(slot) : trouble{};
     }
+    // Only the bits of CELL_COUNT_MASK are sure.
+    RttBuckets buckets_of(Slot slot) const;
     // Whether no packet will ever come, as at the end of a capture.
     virtual bool has_ended() const { return false; }
     // Starts the flow's next interval, unless a sample has outdone `collected` since it was read.
@@ -68,7 +71,7 @@ public:
     void release(const std::vector<Slot> &slots);
 
     // Takes in a flow of another table. Gives 0 if this one is full.
-    Slot adopt(const flow &other);
+    Slot adopt(const FlowTable &other, Slot slot);
 
     // These govern new flows. admits() says whether an existing one still agrees with them.
     void set_mode(Mode mode);
@@ -93,6 +96,7 @@ public:
     virtual std::vector<std::pair<__u64, kept_frame>> read_kept_frames(Look /*look*/) { return {}; }
     // Null for a table that times no storage requests.
     virtual StorageMaps *storage() { return nullptr; }
+    void forget_request(Slot client, const request_key &request);
 
 protected:
     struct Memory {
@@ -111,7 +115,8 @@ protected:
 
 private:
     virtual std::uint32_t run_command() = 0;
-    virtual trouble read_trouble(Slot slot) const = 0;
+    virtual trouble read_trouble(Slot /*slot*/) const { return {}; }
+    virtual rtt_spill read_spill(Slot /*slot*/) const { return {}; }
 
     std::uint32_t run(command_code code, std::span<const Slot> slots = {});
     void withdraw(std::uint32_t offers);

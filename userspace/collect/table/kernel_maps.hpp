@@ -39,11 +39,10 @@ void pin_map(int map, const std::filesystem::path &path);
 // Programs may change the map meanwhile. The kernel copies whole buckets, so an entry that is there throughout is given
 // exactly once.
 template <typename Key, typename Value>
-std::vector<std::pair<Key, Value>> entries_of(int map) {
+void visit_entries(int map, const auto &visitor) {
     constexpr __u32 batch_size = 128;
     std::vector<Key> keys(batch_size);
     std::vector<Value> values(batch_size);
-    std::vector<std::pair<Key, Value>> entries;
     __u32 bucket = 0;
     for (int result = 0; result != -ENOENT;) {
         __u32 count = batch_size;
@@ -51,8 +50,14 @@ std::vector<std::pair<Key, Value>> entries_of(int map) {
         if (result != 0 && result != -ENOENT)
             throw SystemError("cannot read a BPF map", -result);
         for (__u32 i = 0; i < count; i++)
-            entries.emplace_back(keys[i], values[i]);
+            visitor(keys[i], values[i]);
     }
+}
+
+template <typename Key, typename Value>
+std::vector<std::pair<Key, Value>> entries_of(int map) {
+    std::vector<std::pair<Key, Value>> entries;
+    visit_entries<Key, Value>(map, [&](const Key &key, const Value &value) { entries.emplace_back(key, value); });
     return entries;
 }
 

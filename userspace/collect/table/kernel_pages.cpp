@@ -5,7 +5,6 @@
 namespace rocetop {
 namespace {
 
-constexpr std::size_t page_bytes = PAGE_FLOWS * sizeof(flow);
 constexpr std::uint32_t pages_to_extras = PAGE_EXTRAS / PAGE_FLOWS;
 constexpr std::uint32_t lower_pages = std::uint32_t{LOWER_SLOTS} / PAGE_FLOWS;
 
@@ -13,12 +12,17 @@ constexpr std::uint32_t lower_pages = std::uint32_t{LOWER_SLOTS} / PAGE_FLOWS;
 
 KernelPages::KernelPages(const rocetop_bpf &object)
     : flows_(object.maps.flows), links_(object.maps.links), troubles_(object.maps.troubles),
-      wide_windows_(object.maps.wide_windows), seats_(object.maps.seats),
+      rtt_spills_(object.maps.rtt_spills), wide_windows_(object.maps.wide_windows), seats_(object.maps.seats),
       records_(Mapping::of_zeros(most_pages * page_bytes)) {}
 
 trouble KernelPages::trouble_of(Slot slot) const {
     const std::scoped_lock lock(mutex_);
     return value_at<trouble>(troubles_.page(slot / PAGE_EXTRAS), slot % PAGE_EXTRAS);
+}
+
+rtt_spill KernelPages::spill_of(Slot slot) const {
+    const std::scoped_lock lock(mutex_);
+    return value_at<rtt_spill>(rtt_spills_.page(slot / PAGE_EXTRAS), slot % PAGE_EXTRAS);
 }
 
 bool KernelPages::take_over(const std::filesystem::path &directory) {
@@ -57,8 +61,8 @@ bool KernelPages::has_any(std::uint32_t first, std::uint32_t count) const {
 // The page of records comes last and goes first, so that a kill never leaves one without the rest.
 void KernelPages::add_page(std::uint32_t page) {
     const std::scoped_lock lock(mutex_);
-    for (PagedMap *extras : {&links_, &troubles_, &wide_windows_})
-        extras->add(page / pages_to_extras, directory_);
+    for (PagedMap *map : extras())
+        map->add(page / pages_to_extras, directory_);
     for (std::uint32_t seats = 0; seats < (page < lower_pages ? 1 : seats_.most_pages()); seats++)
         seats_.add(seats, directory_);
     flows_.add(page, directory_);
@@ -71,8 +75,8 @@ void KernelPages::remove_page(std::uint32_t page) {
     shown_.reset(page);
     flows_.remove(page, directory_);
     if (!has_any(page - page % pages_to_extras, pages_to_extras))
-        for (PagedMap *extras : {&links_, &troubles_, &wide_windows_})
-            extras->remove(page / pages_to_extras, directory_);
+        for (PagedMap *map : extras())
+            map->remove(page / pages_to_extras, directory_);
     if (!has_any(lower_pages, most_pages))
         for (std::uint32_t seats = 1; seats < seats_.most_pages(); seats++)
             seats_.remove(seats, directory_);

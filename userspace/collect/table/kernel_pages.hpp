@@ -19,6 +19,7 @@ public:
     // By slot. They never move, and those of a page that is not there read as blank.
     flow *records() const { return records_.as<flow>(); }
     trouble trouble_of(Slot slot) const;
+    rtt_spill spill_of(Slot slot) const;
 
     // False if the pages that are pinned there are of another layout.
     bool take_over(const std::filesystem::path &directory);
@@ -30,7 +31,8 @@ public:
     void remove_page(std::uint32_t page) override;
 
 private:
-    std::array<PagedMap *, 5> all() { return {&flows_, &links_, &troubles_, &wide_windows_, &seats_}; }
+    std::array<PagedMap *, 4> extras() { return {&links_, &troubles_, &rtt_spills_, &wide_windows_}; }
+    std::array<PagedMap *, 6> all() { return {&flows_, &links_, &troubles_, &rtt_spills_, &wide_windows_, &seats_}; }
     void show(std::uint32_t page);
     bool has_any(std::uint32_t first, std::uint32_t count) const;
 
@@ -39,6 +41,7 @@ private:
     PagedMap flows_;
     PagedMap links_;
     PagedMap troubles_;
+    PagedMap rtt_spills_;
     PagedMap wide_windows_;
     PagedMap seats_;
     Mapping records_;

@@ -3,7 +3,6 @@
 #include "base/time.hpp"
 #include "collect/table/kernel_maps.hpp"
 
-#include <atomic>
 #include <cstring>
 
 namespace rocetop {
@@ -12,10 +11,6 @@ namespace {
 constexpr std::chrono::hours longest_idle_tally{1};
 
 } // namespace
-
-bool KernelStorage::has_queues() const {
-    return std::atomic_ref(maps_.counts->queues).load() != 0;
-}
 
 // A request that ends an hour's silence just as its tally is deleted is not counted.
 void KernelStorage::read_tallies(Look look, const std::function<void(const TallyChange &)> &visitor) {
@@ -34,17 +29,12 @@ void KernelStorage::read_tallies(Look look, const std::function<void(const Tally
     }
 }
 
-std::uint64_t KernelStorage::read_no_room(Look look) {
-    const std::atomic_ref count(maps_.counts->no_room);
-    return look == Look::take ? count.exchange(0) : count.load();
-}
-
-std::vector<std::pair<request_key, open_request>> KernelStorage::read_open_requests() const {
+std::vector<std::pair<request_key, open_request>> KernelStorage::read_shared_requests() const {
     return entries_of<request_key, open_request>(maps_.requests);
 }
 
-void KernelStorage::forget(const request_key &request) {
-    bpf_map_delete_elem(maps_.requests, &request);
+void KernelStorage::read_queues(const QueueVisitor &visitor) const {
+    visit_entries<std::uint32_t, storage_queue>(maps_.queues, visitor);
 }
 
 storage_queue KernelStorage::read_queue(std::uint32_t slot) const {

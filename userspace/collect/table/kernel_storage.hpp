@@ -18,14 +18,14 @@ public:
 
     explicit KernelStorage(const Maps &maps) : maps_(maps) {}
 
-    bool has_queues() const override;
     void read_tallies(Look look, const std::function<void(const TallyChange &)> &visitor) override;
-    std::uint64_t read_no_room(Look look) override;
-    std::vector<std::pair<request_key, open_request>> read_open_requests() const override;
-    void forget(const request_key &request) override;
     storage_queue read_queue(std::uint32_t slot) const override;
 
 private:
+    storage_counts &counts() override { return *maps_.counts; }
+    std::vector<std::pair<request_key, open_request>> read_shared_requests() const override;
+    void read_queues(const QueueVisitor &visitor) const override;
+
     Maps maps_;
 };
 

@@ -49,8 +49,10 @@ std::vector<bpf_map *> state_maps(const rocetop_bpf &object) {
 
 auto shared_maps(const rocetop_bpf &object) {
     const auto &maps = object.maps;
-    return std::array{maps.memos,  maps.handshakes, maps.streams,     maps.refusals,
-                      maps.pauses, maps.strays,     maps.not_counted, maps.recent_frames};
+    return std::array{maps.memos,      maps.handshakes,      maps.streams,          maps.refusals,
+                      maps.pauses,     maps.strays,          maps.not_counted,      maps.recent_frames,
+                      maps.networks,   maps.storage_tallies, maps.storage_reported, maps.storage_counts,
+                      maps.recordings, maps.kept_frames,     maps.incident_counts};
 }
 
 // Every count of packets stays right without what these held.
@@ -259,6 +261,10 @@ std::uint32_t KernelTable::run_command() {
 
 trouble KernelTable::read_trouble(Slot slot) const {
     return datapath_->pages.trouble_of(slot);
+}
+
+rtt_spill KernelTable::read_spill(Slot slot) const {
+    return datapath_->pages.spill_of(slot);
 }
 
 not_counted KernelTable::read_not_counted() const {

@@ -65,6 +65,7 @@ private:
     void begin_commands();
     std::uint32_t run_command() override;
     trouble read_trouble(Slot slot) const override;
+    rtt_spill read_spill(Slot slot) const override;
 
     Fd controls_map_;
     Fd ports_map_;

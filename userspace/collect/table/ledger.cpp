@@ -16,9 +16,14 @@ std::uint32_t serial_tag(std::uint64_t serial_plus_one) {
 
 constexpr std::size_t slots_at_a_time = 1024;
 
+std::size_t slots_to_hold(Slot highest) {
+    return (highest / slots_at_a_time + 1) * slots_at_a_time;
+}
+
 // A blank entry has none, so that a file can grow.
 std::uint64_t sum_of_entry(std::span<const std::byte> entry, std::size_t slot) {
-    return std::ranges::all_of(entry, [](std::byte byte) { return byte == std::byte(); }) ? 0 : checksum(entry, slot);
+    const bool is_blank = entry[0] == std::byte() && std::memcmp(&entry[0], &entry[1], entry.size() - 1) == 0;
+    return is_blank ? 0 : checksum(entry, slot);
 }
 
 std::uint64_t sum_of_entries(const Mapping &memory, std::size_t entry_size) {
@@ -87,13 +92,13 @@ Ledger Ledger::open(const std::filesystem::path &file, std::uint32_t generation)
 }
 
 void Ledger::reserve(Slot highest) {
-    memory_.grow((highest / slots_at_a_time + 1) * slots_at_a_time * sizeof(Stored));
+    memory_.grow(slots_to_hold(highest) * sizeof(Stored));
     memory_.as<Head>()->entry_size = sizeof(Stored);
 }
 
 // The entries are blanked first, so that the seal fits the file at either length.
 void Ledger::trim(Slot highest) {
-    const std::size_t kept = (highest / slots_at_a_time + 1) * slots_at_a_time;
+    const std::size_t kept = slots_to_hold(highest);
     const auto blank_the_rest = [&](std::uint64_t &sum) {
         for (std::size_t slot = kept; slot < memory_.size() / sizeof(Stored); slot++) {
             const auto entry = std::as_writable_bytes(std::span(memory_.as<Stored>() + slot, 1));
@@ -119,10 +124,12 @@ LedgerEntry Ledger::of(Slot slot, const flow &record) const {
     const Stored &entry = stored(slot, record);
     if (entry.tag == 0)
         return {};
-    auto words = std::bit_cast<CounterWords>(snapshot(record.counters));
+    CounterWords words;
     std::ranges::copy(entry.fast, words.begin());
-    for (std::size_t i = 0; i < entry.slow.size(); i++)
-        words[fast_counters + i] -= static_cast<std::uint32_t>(words[fast_counters + i]) - entry.slow[i];
+    for (__u32 counter = fast_counters; counter < FLOW_COUNTERS; counter++) {
+        const std::uint64_t now = total_of(&record, counter);
+        words[counter] = now - (static_cast<std::uint32_t>(now) - entry.slow[counter - fast_counters]);
+    }
     return {{record.serial + 1, std::bit_cast<flow_counters>(words), entry.rtt, entry.rtt_generation, entry.marks},
             entry.derived};
 }

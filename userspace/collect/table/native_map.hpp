@@ -24,7 +24,7 @@ public:
                      [](native_map *map, const void *key, const void *value, bool replace) {
                          return static_cast<NativeMap *>(map)->put_entry(key, value, replace);
                      },
-                     [](native_map *map, const void *key) { static_cast<NativeMap *>(map)->erase_entry(key); }},
+                     [](native_map *map, const void *key) { return static_cast<NativeMap *>(map)->erase_entry(key); }},
           capacity_(capacity), when_full_(when_full) {}
     NativeMap(const NativeMap &) = delete;
     NativeMap &operator=(const NativeMap &) = delete;
@@ -52,9 +52,11 @@ public:
         return true;
     }
 
-    void erase_entry(const void *key) {
-        if (const auto node = index_.extract(bytes_of(key)))
+    bool erase_entry(const void *key) {
+        const auto node = index_.extract(bytes_of(key));
+        if (node)
             entries_.erase(node.mapped());
+        return !node.empty();
     }
 
     void clear() {
@@ -67,6 +69,11 @@ public:
         return found != index_.end() ? found->second->second : Value{};
     }
 
+    template <typename Visitor>
+    void visit(const Visitor &visitor) const {
+        for (const auto &[key, value] : entries_)
+            visitor(key, value);
+    }
     std::vector<std::pair<Key, Value>> entries() const { return {entries_.begin(), entries_.end()}; }
 
 private:

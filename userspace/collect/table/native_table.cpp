@@ -7,7 +7,7 @@ NativeTable::NativeTable(std::uint32_t limit, std::uint64_t first_serial) : User
     lent.chains = chains_.as<__u32>();
     lent.links = links_.as<__u32>();
     lent.seats = seats_.as<seat>();
-    lent.habits = habits_.data();
+    lent.habits = habits_.as<habit>();
     lent.strays = strays_.data();
     lent.recent_frames = recent_frames_.as<recent_frames>();
     lent.switch_times = switch_times_.as<switch_time>();
@@ -17,6 +17,7 @@ NativeTable::NativeTable(std::uint32_t limit, std::uint64_t first_serial) : User
     lent.pauses = &pauses_;
     lent.streams = &streams_;
     lent.troubles = &troubles_;
+    lent.rtt_spills = &rtt_spills_;
     lent.wide_windows = &wide_windows_;
     lent.networks = &networks_;
     lent.earlier_frames = earlier_frames_.as<kept_frame>();

@@ -41,12 +41,13 @@ private:
 
     std::uint32_t run_command() override { return native_run_command(&maps()); }
     trouble read_trouble(Slot slot) const override { return troubles_.at_or_blank(slot); }
+    rtt_spill read_spill(Slot slot) const override { return rtt_spills_.at_or_blank(slot); }
 
     bool has_ended_ = false;
     Mapping chains_ = Mapping::anonymous(CHAINS * sizeof(__u32));
     Mapping links_ = Mapping::anonymous((MAX_FLOWS + 1) * sizeof(__u32));
     Mapping seats_ = Mapping::anonymous(SEATS * sizeof(seat));
-    std::vector<habit> habits_ = std::vector<habit>(HABITS);
+    Mapping habits_ = Mapping::anonymous(HABITS * sizeof(habit));
     std::vector<__u64> strays_ = std::vector<__u64>(STRAYS);
     Mapping recent_frames_ = Mapping::anonymous(RECENT_SETS * sizeof(recent_frames));
     Mapping switch_times_ = Mapping::anonymous(SWITCH_TIMES * sizeof(switch_time));
@@ -59,6 +60,7 @@ private:
     NativeMap<std::uint32_t, pauses> pauses_{PAUSE_POINTS};
     NativeMap<flow_key, iwarp_flow> streams_{STREAMS};
     NativeMap<__u32, trouble> troubles_{MAX_FLOWS};
+    NativeMap<__u32, rtt_spill> rtt_spills_{MAX_FLOWS};
     NativeMap<__u32, wide_window> wide_windows_{MAX_FLOWS};
     NativeMap<flow_key, __u64> networks_{NETWORK_NOTES};
     NativeMap<__u64, recording> recordings_{RECORDINGS};

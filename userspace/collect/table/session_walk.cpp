@@ -20,8 +20,9 @@ void prefetch(const void *start, std::size_t size = 1) {
 }
 
 void prefetch_record(const flow &record, SessionWalk::Reach reach) {
-    prefetch(&record, reach == SessionWalk::Reach::state ? offsetof(flow, counters) : offsetof(flow, requests));
-    prefetch(reach == SessionWalk::Reach::state ? &record.state : &record.requests.first);
+    prefetch(&record, reach == SessionWalk::Reach::state ? offsetof(flow, counters) : offsetof(flow, rtt_cells));
+    if (reach != SessionWalk::Reach::state)
+        prefetch(&record.from_other_cpus);
     prefetch(&record.connection);
     prefetch(&record.closed);
 }
@@ -57,14 +58,14 @@ void SessionWalk::fetch_ahead(const FlowTable &table, Reach reach) const {
     if (const Slot peer = record.peer; peer > position_ + far)
         prefetch_record(table.at(peer), reach);
     if (reach == Reach::histogram && record.exchange.rtt_samples != 0)
-        prefetch(record.rtt_histogram, sizeof(record.rtt_histogram));
+        prefetch(record.rtt_cells, sizeof(record.rtt_cells));
 }
 
 std::optional<SessionSlots> SessionWalk::next(const FlowTable &table, Reach reach) {
     while (const Slot slot = table.next(position_)) {
         position_ = slot;
         fetch_ahead(table, reach);
-        const __u32 state = table.at(slot).state;
+        const __u16 state = table.at(slot).state;
         if (state == FLOW_FREE || state == FLOW_NEW || !visit(slot))
             continue;
         const Slot peer = table.peer_of(slot);

@@ -12,6 +12,7 @@
 namespace rocetop {
 
 constexpr std::uint32_t most_pages = std::uint32_t{MAX_FLOWS} / PAGE_FLOWS + 1;
+constexpr std::size_t page_bytes = PAGE_FLOWS * sizeof(flow);
 
 // The memory behind the slots, in pages of PAGE_FLOWS. A page comes and goes with all its records blank.
 class Pages {

@@ -46,11 +46,13 @@ bool may_have_passed_unseen(const FlowTable &table, const StorageMaps &maps, con
 
 void read_storage(FlowTable &table, const Viewpoint &view, Look look, StorageReading &reading) {
     StorageMaps *maps = table.storage();
-    if (maps == nullptr || !maps->has_queues())
+    const storage_counts counts = maps != nullptr ? maps->read_counts(look) : storage_counts{};
+    reading.no_room += counts.no_room;
+    reading.cut_off += counts.cut_off;
+    if (maps == nullptr || counts.queues == 0)
         return;
     maps->read_tallies(look,
                        [&](const TallyChange &change) { add_storage(reading.records, changes_of(change, view)); });
-    reading.no_room += maps->read_no_room(look);
 
     for (const auto &[key, request] : maps->read_open_requests()) {
         const Nanos waited = view.moment.now - Nanos(request.started);
@@ -65,7 +67,7 @@ void read_storage(FlowTable &table, const Viewpoint &view, Look look, StorageRea
         const bool is_in_doubt = is_overdue && may_have_passed_unseen(table, *maps, request);
         reading.unjudged += is_in_doubt ? 1 : 0;
         if (look == Look::take && (is_in_doubt || key.is_buffer != 0 || (!has_session && waited >= longest_service)))
-            maps->forget(key);
+            table.forget_request(request.slot, key);
         if (!is_overdue || is_in_doubt)
             continue;
         const StorageRecord blank = storage_record_of(client.key, request.message.protocol, request.message.operation,

@@ -9,6 +9,7 @@ namespace rocetop {
 struct StorageReading {
     std::vector<StorageRecord> records; // sorted; one's `time` is that of its last completion, and it has no `began`
     std::uint64_t no_room = 0;          // requests that were not counted
+    std::uint64_t cut_off = 0;          // Sends that may be commands
     std::uint64_t unjudged = 0;         // overdue requests, whose completion may have passed unseen
 };
 

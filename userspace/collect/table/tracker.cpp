@@ -6,10 +6,9 @@
 namespace rocetop {
 namespace {
 
-Session ended(Session session) {
+void mark_as_ended(Session &session) {
     if (session.state == SessionState::active)
         session.state = SessionState::aged;
-    return session;
 }
 
 } // namespace
@@ -19,7 +18,7 @@ Tracker::Tracker(FlowTable &table, Ledger ledger, Journal &journal, Hooks hooks)
     journal_.recover(ledger_);
     for (Slot slot = table_.next(0); slot != 0; slot = table_.next(slot))
         if (ledger_.of(slot, table_.at(slot)).rtt.samples != 0)
-            history(slot).resume(table_.at(slot));
+            history(slot).resume(table_.buckets_of(slot));
 }
 
 bool Tracker::should_age(const SessionSlots &slots, const Moment &moment) const {
@@ -90,14 +89,13 @@ Record Tracker::begin_record(const SessionSlots &slots, ReportReason reason, con
 }
 
 Direction &Tracker::add_changes(Record &record, std::size_t side, const Reading &reading, const Timing &timing,
-                                const Histogram &samples) {
+                                const RttBuckets &samples) {
     Direction &direction = side == 0 ? record.session.s2d : *record.session.d2s;
     set_counters(direction, reading.changes);
     direction.timing = timing;
     direction.rtt_restarted = reading.rtt_restarted;
     if (timing.samples != 0)
-        std::ranges::transform(samples, record.rtt_buckets[side].begin(),
-                               [](std::uint64_t count) { return static_cast<std::uint32_t>(count); });
+        record.rtt_buckets[side] = samples;
     return direction;
 }
 
@@ -107,10 +105,7 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
     const bool newly_over = over && !any_entry(slots, &LedgerMarks::counted_as_aged);
     const Nanos elapsed = interval_length(slots, view.moment.now);
 
-    std::optional<Record> record;
-    if (hooks_.on_record)
-        record = begin_record(slots, reason, view);
-
+    Record record = begin_record(slots, reason, view);
     Posting posting{slots, {}, journal_.totals()};
     std::array<rtt_extremes, 2> collected{};
     bool changed = false;
@@ -120,11 +115,10 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
             continue;
         const Reading reading = read(slot);
         FlowHistory &past = history(slot);
-        const Histogram samples = past.take_samples(table_.at(slot), reading);
+        const RttBuckets samples = past.take_samples(reading);
         const Timing timing = summarise(reading.rtt_changes, samples);
         past.keep_interval(reading, timing, elapsed);
-        if (record)
-            past.show_latest_interval(add_changes(*record, side, reading, timing, samples));
+        past.show_latest_interval(add_changes(record, side, reading, timing, samples));
         changed = changed || reading.changed();
         collected[side] = reading.rtt_changes.extremes;
         posting.entries[side] = reading.totals;
@@ -135,11 +129,10 @@ void Tracker::report(const SessionSlots &slots, ReportReason reason, const Viewp
     if (!changed && !newly_over)
         return;
 
-    if (record) {
-        if (over)
-            record->session = ended(record->session);
-        hooks_.on_record(*record);
-    }
+    if (over)
+        mark_as_ended(record.session);
+    if (hooks_.on_record)
+        hooks_.on_record(record);
     posting.totals.records++;
     posting.totals.aged += newly_over ? 1 : 0;
     journal_.post(ledger_, posting);
@@ -171,8 +164,11 @@ void Tracker::end(const std::vector<SessionSlots> &sessions, ReportReason reason
             // It paired or parted just as it was retired. The next sweep finds it as it is now.
             if (session_at(table_, first_of(slots)) != slots)
                 continue;
-            if (hooks_.on_end)
-                hooks_.on_end(ended(show(slots, view)));
+            if (hooks_.on_end) {
+                Session session = show(slots, view);
+                mark_as_ended(session);
+                hooks_.on_end(session);
+            }
             report(slots, reason, view);
         }
         add_flows(slots);
@@ -223,7 +219,7 @@ void Tracker::move_to(Tracker &successor) {
     for (Slot slot = table_.next(0); slot != 0; slot = table_.next(slot)) {
         const flow &old = table_.at(slot);
         const LedgerEntry entry = ledger_.of(slot, old);
-        const Slot moved = old.state == FLOW_LIVE && !entry.marks.finished ? successor.table_.adopt(old) : 0;
+        const Slot moved = old.state == FLOW_LIVE && !entry.marks.finished ? successor.table_.adopt(table_, slot) : 0;
         if (moved == 0)
             continue;
         const Reading reading = read(slot);

@@ -106,7 +106,7 @@ private:
     Session show(const SessionSlots &slots, const Viewpoint &view, Depth depth = Depth::full);
     Record begin_record(const SessionSlots &slots, ReportReason reason, const Viewpoint &view);
     static Direction &add_changes(Record &record, std::size_t side, const Reading &reading, const Timing &timing,
-                                  const Histogram &samples);
+                                  const RttBuckets &samples);
     void report(const SessionSlots &slots, ReportReason reason, const Viewpoint &view);
     void end(const std::vector<SessionSlots> &sessions, ReportReason reason);
     void end_where(const std::function<bool(const SessionSlots &)> &chosen, ReportReason reason);

@@ -95,14 +95,14 @@ Session Tracker::show(const SessionSlots &slots, const Viewpoint &view, Depth de
         Direction &direction = slot == slots[0] ? session.s2d : *session.d2s;
         const FlowHistory &past = history(slot);
         if (depth == Depth::brief && past.suffices_for(table_.at(slot))) {
-            set_counters(direction, {snapshot(table_.at(slot).counters), {}});
+            set_counters(direction, {counters_of(table_.at(slot)), {}});
             past.show_latest_interval(direction);
             continue;
         }
         const Reading reading = read(slot);
         set_counters(direction, reading.counters());
-        direction.timing = past.lifetime_timing(table_.at(slot), reading);
-        past.show_interval(direction, table_.at(slot), reading, elapsed);
+        direction.timing = past.lifetime_timing(reading);
+        past.show_interval(direction, reading, elapsed);
     }
     return session;
 }
@@ -112,11 +112,10 @@ Record Tracker::peek(const SessionSlots &slots, const Viewpoint &view) {
     for (std::size_t side = 0; side < slots.size(); side++) {
         if (slots[side] == 0)
             continue;
-        const flow &live = table_.at(slots[side]);
         const Reading reading = read(slots[side]);
         const FlowHistory &past = history(slots[side]);
-        const Histogram samples = past.new_samples(live, reading);
-        past.show_interval(add_changes(record, side, reading, summarise(reading.rtt_changes, samples), samples), live,
+        const RttBuckets samples = past.new_samples(reading);
+        past.show_interval(add_changes(record, side, reading, summarise(reading.rtt_changes, samples), samples),
                            reading, record.time - record.began);
     }
     return record;
@@ -156,8 +155,9 @@ bool Tracker::visit_changes(SessionWalk &walk, std::size_t most, const std::func
                        const auto has_changed = [&](Slot slot) {
                            const flow &live = owner.table_.at(slot);
                            // Time alone can make a stall of a wait, or a loss of a timeout.
-                           return slot != 0 && ((live.flags & FLOW_TROUBLED) != 0 ||
-                                                live.counters.packets != owner.ledger_.packets_of(slot, live));
+                           return slot != 0 &&
+                                  ((live.flags & FLOW_TROUBLED) != 0 ||
+                                   total_of(&live, COUNTER_PACKETS) != owner.ledger_.packets_of(slot, live));
                        };
                        if (with_unchanged || std::ranges::any_of(slots, has_changed))
                            visitor(owner.peek(slots, view));
@@ -193,7 +193,7 @@ std::vector<KeptFrame> Tracker::kept_frames(Look look) {
 }
 
 Histogram Tracker::histogram(Slot slot) {
-    return history(slot).lifetime_histogram(table_.at(slot));
+    return history(slot).lifetime_histogram(table_.buckets_of(slot));
 }
 
 Totals Tracker::totals_now(std::uint64_t &active) {
@@ -204,7 +204,8 @@ Totals Tracker::totals_now(std::uint64_t &active) {
             continue;
         for (const Slot slot : *slots)
             if (slot != 0)
-                totals.packets += table_.at(slot).counters.packets - ledger_.packets_of(slot, table_.at(slot));
+                totals.packets +=
+                    total_of(&table_.at(slot), COUNTER_PACKETS) - ledger_.packets_of(slot, table_.at(slot));
         if (!is_closed(table_, *slots))
             active++;
         else if (!any_entry(*slots, &LedgerMarks::counted_as_aged))

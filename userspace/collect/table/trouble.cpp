@@ -37,11 +37,12 @@ bool size_has_passed(const flow &record, const trouble &its, const flow *respond
         return responder != nullptr && (responder->flags & FLOW_KNOWS_MTU) != 0;
     if (its.stuck_bytes <= least_ipv6_mtu)
         return true;
-    const std::uint64_t psns = record.resend_from - (record.requests.first - record.lead);
+    const std::uint64_t psns = record.resend_from - (record.first_request - record.lead);
     if (responder == nullptr || psns == 0)
         return false;
-    return less(send_write_bytes(record.counters), its.most_payload) / psns >= its.stuck_payload * 9U / 10 ||
-           (!reads && record.counters.psn_gaps == 0 && psns > total_messages(record.counters));
+    const flow_counters counters = counters_of(record);
+    return less(send_write_bytes(counters), its.most_payload) / psns >= its.stuck_payload * 9U / 10 ||
+           (!reads && counters.psn_gaps == 0 && psns > total_messages(counters));
 }
 
 StuckRequest describe_stuck(const flow &record, const trouble &its, const flow *responder, const Viewpoint &viewpoint) {
@@ -105,7 +106,7 @@ Retries describe_retries(const FlowTable &table, Slot slot, const Viewpoint &vie
     if (peer == 0)
         retries.resends_early = table.trouble_of(slot).is_early != 0 &&
                                 ((record.flags & FLOW_HAS_READS) == 0 ||
-                                 4 * record.counters.retransmitted_packets >= record.counters.packets);
+                                 4 * record.counters.retransmitted_packets >= total_of(&record, COUNTER_PACKETS));
     if (peer == 0 || record.nak_pending == 0)
         return retries;
     if (const trouble theirs = table.trouble_of(peer); psn_ahead(theirs.rnr_psn, record.exchange.acked) == 1) {

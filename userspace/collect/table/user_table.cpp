@@ -4,7 +4,6 @@ namespace rocetop {
 namespace {
 
 constexpr std::uint32_t offers_at_a_time = 1024;
-constexpr std::size_t bytes_in_page = PAGE_FLOWS * sizeof(flow);
 
 } // namespace
 
@@ -22,14 +21,14 @@ UserTable::UserTable(std::uint32_t limit, std::uint64_t first_serial) : FlowTabl
 }
 
 void UserTable::add_page(std::uint32_t page) {
-    flows_.grow((page + 1) * bytes_in_page);
+    flows_.grow((page + 1) * page_bytes);
     maps_.flows = flows_.as<flow>();
     use_records(maps_.flows);
     pages_.set(page);
 }
 
 void UserTable::remove_page(std::uint32_t page) {
-    flows_.blank(page * bytes_in_page, bytes_in_page);
+    flows_.blank(page * page_bytes, page_bytes);
     pages_.reset(page);
 }
 

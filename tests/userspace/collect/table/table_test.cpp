@@ -123,10 +123,10 @@ TEST(NativeTable, AdoptsAFlowOnceHoweverOftenItIsAsked) {
     feed(from, Packet{});
     feed(from, Packet{.dst_qp = 25});
     feed(to, Packet{.psn = 1});
-    EXPECT_EQ(to.adopt(from.at(1)), 1);
-    EXPECT_EQ(to.adopt(from.at(1)), 1);
-    EXPECT_EQ(to.at(1).counters.packets, 2);
-    EXPECT_EQ(to.adopt(from.at(2)), 0);
+    EXPECT_EQ(to.adopt(from, 1), 1);
+    EXPECT_EQ(to.adopt(from, 1), 1);
+    EXPECT_EQ(total_of(&to.at(1), COUNTER_PACKETS), 2);
+    EXPECT_EQ(to.adopt(from, 2), 0);
 }
 
 TEST(NativeTable, CarriesAnAdoptedFlowsPsnsOnWhetherOrNotAPacketCameFirst) {
@@ -136,11 +136,11 @@ TEST(NativeTable, CarriesAnAdoptedFlowsPsnsOnWhetherOrNotAPacketCameFirst) {
         NativeTable to(8);
         for (std::uint32_t i = 0; i < 10; i++) {
             if (i == 5 + early)
-                to.adopt(from.at(1));
+                to.adopt(from, 1);
             feed(i < 5 ? from : to, connection.client.write((PSN_MASK - 2 + i) & PSN_MASK));
         }
         const flow &moved = to.at(1);
-        EXPECT_EQ(moved.next - moved.requests.first + moved.lead, 10);
+        EXPECT_EQ(moved.next - moved.first_request + moved.lead, 10);
         EXPECT_EQ(moved.counters.psn_gaps + moved.counters.retransmitted_packets, 0);
     }
 }
