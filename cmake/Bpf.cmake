@@ -13,7 +13,8 @@ function(add_bpf_skeleton name source)
     add_custom_command(
         OUTPUT ${object}
         COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -ffreestanding ${ROCETOP_WARNINGS} ${includes}
-                -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.
+                --sysroot=${CMAKE_SYSROOT} -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+                -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.
                 -MD -MF ${object}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
         DEPENDS ${source}
         DEPFILE ${object}.d
