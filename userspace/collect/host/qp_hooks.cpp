@@ -27,6 +27,7 @@ constexpr __u32 ring_bytes = 1 << 20; // some 4,500 events
 constexpr std::chrono::milliseconds look_period{500};
 constexpr int attached = 1;
 constexpr int other_layouts = -EPROTO;
+constexpr int no_trampolines = -524; // the kernel's own ENOTSUPP, which the C library has no name or text for
 
 Object open_hooks() {
     Object object(qp_hooks_bpf__open(), qp_hooks_bpf__destroy);
@@ -76,6 +77,8 @@ std::string problem_of(int outcome) {
         return "attaching needs root, with CAP_SYS_ADMIN, CAP_BPF and CAP_PERFMON";
     case -ESRCH:
         return "this kernel has no such function, or no BTF for it";
+    case no_trampolines:
+        return "this kernel cannot attach BPF to a function, which on arm64 takes Linux 6.4";
     case other_layouts:
         return "ib_core was built apart from the kernel, and its structures differ";
     default:
