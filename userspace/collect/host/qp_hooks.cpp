@@ -27,7 +27,7 @@ constexpr __u32 ring_bytes = 1 << 20; // some 4,500 events
 constexpr std::chrono::milliseconds look_period{500};
 constexpr int attached = 1;
 constexpr int other_layouts = -EPROTO;
-constexpr int no_trampolines = -524; // the kernel's own ENOTSUPP, which the C library has no name or text for
+constexpr int not_supported = -524; // the kernel's own ENOTSUPP, which the C library has no name or text for
 
 Object open_hooks() {
     Object object(qp_hooks_bpf__open(), qp_hooks_bpf__destroy);
@@ -77,7 +77,7 @@ std::string problem_of(int outcome) {
         return "attaching needs root, with CAP_SYS_ADMIN, CAP_BPF and CAP_PERFMON";
     case -ESRCH:
         return "this kernel has no such function, or no BTF for it";
-    case no_trampolines:
+    case not_supported:
         return "this kernel cannot attach BPF to a function, which on arm64 takes Linux 6.4";
     case other_layouts:
         return "ib_core was built apart from the kernel, and its structures differ";
@@ -218,6 +218,9 @@ std::vector<QpHook> QpHooks::hooks() const {
         all[hook].problem = all[hook].is_needed ? problem_of(outcome(hook)) : "its module is not loaded";
         // A kernel without this function destroys a QP through rdma_restrack_del.
         if (all[hook].function == "rdma_restrack_commit_del" && outcome(hook) == -ESRCH)
+            all[hook].is_needed = false;
+        // A kernel that cannot hook a function of seven arguments is too old to destroy QPs through this one.
+        if (all[hook].function == "mlx5_cmd_exec_cb" && outcome(hook) == not_supported)
             all[hook].is_needed = false;
     }
     return all;
