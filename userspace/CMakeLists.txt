@@ -22,13 +22,15 @@ target_compile_definitions(rocetop_base PUBLIC ROCETOP_VERSION="${PROJECT_VERSIO
 add_folder(model USES rocetop_base nlohmann_json::nlohmann_json)
 
 add_folder(collect/host USES rocetop_model Threads::Threads
-    PRIVATE PkgConfig::libibverbs PkgConfig::libmnl qp_hooks_skeleton)
+    PRIVATE ${CMAKE_DL_LIBS} PkgConfig::libmnl qp_hooks_skeleton)
+# verbs.cpp opens libibverbs at run time.
+target_include_directories(rocetop_collect_host SYSTEM PUBLIC ${libibverbs_INCLUDE_DIRS})
 # linux/xfrm.h clashes with netinet/in.h once any other kernel header has come first.
 set_source_files_properties(collect/host/ipsec.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_folder(collect/table USES rocetop_collect_host PkgConfig::libbpf PRIVATE native_datapath rocetop_skeleton)
 add_folder(collect/hooks USES rocetop_collect_table)
 add_folder(collect/capture USES rocetop_collect_hooks
-    PRIVATE PkgConfig::libibverbs PkgConfig::liblzma PkgConfig::libpcap PkgConfig::libzstd PkgConfig::zlib)
+    PRIVATE PkgConfig::liblzma PkgConfig::libpcap PkgConfig::libzstd PkgConfig::zlib)
 add_folder(collect/sflow USES rocetop_collect_capture)
 
 add_folder(analyse/findings USES rocetop_model)

@@ -38,13 +38,17 @@ struct Watched {
 struct Watching {
     std::vector<Watched> attached;
     std::uint64_t packets = 0;
+    bool needs_libpcap = false; // the kernel refuses the programs
 
     // What takes this interface's frames: a program on it, or else libpcap.
     const Watched *find(std::string_view interface) const;
     bool sniffs(const PortStatus &port) const;
 };
 
+// The kernel's check comes first.
 std::vector<Check> check_host();
+// Nothing if libibverbs opens every device, or if `sysfs` is a copy.
+std::vector<Check> check_verbs(const Sysfs &sysfs);
 std::vector<Check> check_interface(const Interface &interface, const Sysfs &sysfs, const Watching &watching);
 Check check_port(const Port &port, const Sysfs &sysfs, const Watching &watching);
 

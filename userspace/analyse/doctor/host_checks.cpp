@@ -2,6 +2,8 @@
 #include "base/error.hpp"
 #include "collect/capture/frame_source.hpp"
 #include "collect/hooks/hooks.hpp"
+#include "collect/host/devices.hpp"
+#include "collect/host/verbs.hpp"
 #include "collect/table/kernel_table.hpp"
 
 #include <fmt/core.h>
@@ -35,9 +37,26 @@ std::vector<Check> check_host() {
                                 "captures, ports and qps need none";
             if (::geteuid() != 0)
                 privileges.remedies = {{"For all checks", {"sudo rocectl doctor"}}};
+        } else {
+            kernel.remedies = {{"Sessions from the host need no such program. libpcap gives packets, at a higher cost",
+                                {"sudo rocectl attach pcap:IFACE"}}};
         }
     }
     return {kernel, privileges};
+}
+
+std::vector<Check> check_verbs(const Sysfs &sysfs) {
+    constexpr std::string_view loss = "Only rdma: sources and the limits in rocectl devices need it";
+    if (!sysfs.is_live())
+        return {};
+    if (!verbs_problem().empty())
+        return {{"verbs", "", Health::note, fmt::format("{}. {}", verbs_problem(), loss)}};
+    std::vector<Check> checks;
+    for (const std::string &device : sysfs.devices())
+        if (!query_limits(device))
+            checks.push_back({"verbs", device, Health::note,
+                              fmt::format("libibverbs lacks its provider, or may not open it. {}", loss)});
+    return checks;
 }
 
 const Watched *Watching::find(std::string_view interface) const {

@@ -120,7 +120,9 @@ Check check_port(const Port &port, const Sysfs &sysfs, const Watching &watching)
     if (watching.find(interface) == nullptr)
         return result(unless_seen,
                       fmt::format("{}. It runs in software on {}, which is not attached", facts, interface),
-                      {{"To see it", {"sudo rocectl attach " + shell_word(interface)}}});
+                      {{"To see it",
+                        {fmt::format("sudo rocectl attach {}{}", watching.needs_libpcap ? "pcap:" : "",
+                                     shell_word(interface))}}});
     if (watching.packets != 0)
         return result(Health::ok, facts);
     return result(Health::problem,

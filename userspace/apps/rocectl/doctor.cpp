@@ -140,10 +140,12 @@ void run_doctor(Context &context, const DoctorOptions &options) {
     if (!reader.read().empty() || !before.is_null())
         std::this_thread::sleep_for(std::chrono::duration<double>(options.interval));
     const std::vector<Port> ports = reader.read();
-    const Watching watching = watching_between(before, ask_roced(context, daemon), daemon);
+    Watching watching = watching_between(before, ask_roced(context, daemon), daemon);
 
     std::vector<Check> checks = check_host();
+    watching.needs_libpcap = checks.front().health == Health::problem;
     checks.push_back(daemon);
+    std::ranges::copy(check_verbs(sysfs), std::back_inserter(checks));
     if (ports.empty())
         checks.push_back(
             {"traffic", "", Health::note, "no RDMA device here, so only mirrored or forwarded traffic can be seen"});

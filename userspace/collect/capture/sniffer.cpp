@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "collect/capture/adapter_clock.hpp"
 #include "collect/capture/frame_source.hpp"
+#include "collect/host/verbs.hpp"
 
 #include <fmt/core.h>
 #include <infiniband/verbs.h>
@@ -93,6 +94,8 @@ private:
     }
 
     void open_device(const std::string &device) {
+        if (!verbs_problem().empty())
+            refuse(verbs_problem() + "; install libibverbs and its providers");
         int count = 0;
         const std::unique_ptr<ibv_device *, void (*)(ibv_device **)> list(ibv_get_device_list(&count),
                                                                           ibv_free_device_list);
@@ -127,7 +130,7 @@ private:
     void make_queues() {
         pd_.reset(made(ibv_alloc_pd(context_.get()), "make a protection domain"));
         slots_ = Mapping::anonymous(depth_ * snap_length + overflow_size);
-        mr_.reset(made(ibv_reg_mr(pd_.get(), slots_.as<void>(), slots_.size(), int{IBV_ACCESS_LOCAL_WRITE}),
+        mr_.reset(made((ibv_reg_mr)(pd_.get(), slots_.as<void>(), slots_.size(), IBV_ACCESS_LOCAL_WRITE),
                        "register its buffers"));
         channel_.reset(made(ibv_create_comp_channel(context_.get()), "make a completion channel"));
 

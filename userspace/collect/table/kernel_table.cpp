@@ -98,7 +98,7 @@ struct KernelTable::Datapath {
                               failure == EPERM ? "run as root, with CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
                               : failure == ENOMEM
                                   ? "they need about 40 MiB"
-                                  : "Linux 6.1 or later is needed, and ROCETOP_BPF_LOG=1 shows the details");
+                                  : "before Linux 6.1, attach pcap:IFACE instead; ROCETOP_BPF_LOG=1 shows the details");
     }
 
     template <typename Value>
