@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 
 #include <fcntl.h>
+#include <linux/mman.h> // an old glibc lacks MADV_POPULATE_WRITE
 #include <sys/mman.h>
 
 #include <algorithm>

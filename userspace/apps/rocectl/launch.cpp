@@ -8,9 +8,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <thread>
@@ -35,24 +35,28 @@ pid_t spawn(const Places &places) {
         arguments.push_back(word.data());
     arguments.push_back(nullptr);
 
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, places.log().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640);
-    posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    posix_spawn_file_actions_addchdir_np(&files, "/");
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    const std::string failure = "cannot start " + program;
+    check(::access(program.c_str(), X_OK), failure);
+    const Fd nothing(check(::open("/dev/null", O_RDONLY), failure));
+    const Fd log(check(::open(places.log().c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640), failure));
+    std::vector<int> files;
+    for (const auto &file : std::filesystem::directory_iterator("/proc/self/fd"))
+        files.push_back(std::stoi(file.path().filename()));
 
-    pid_t pid = 0;
-    const int failure = posix_spawn(&pid, program.c_str(), &files, &attributes, arguments.data(), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    if (failure != 0)
-        throw SystemError("cannot start " + program, failure);
-    return pid;
+    // The posix_spawn() of glibc 2.28 cannot change the directory.
+    const pid_t pid = check(::fork(), failure);
+    if (pid != 0)
+        return pid;
+    ::setsid();
+    ::dup2(log.get(), STDERR_FILENO);
+    ::dup2(nothing.get(), STDIN_FILENO);
+    ::dup2(STDIN_FILENO, STDOUT_FILENO);
+    for (const int file : files)
+        if (file > STDERR_FILENO)
+            ::close(file);
+    if (::chdir("/") == 0)
+        ::execv(program.c_str(), arguments.data());
+    ::_exit(EXIT_FAILURE);
 }
 
 std::string last_words(const Places &places) {
@@ -100,7 +104,7 @@ bool ensure_daemon(const Places &places) {
 }
 
 void wait_for_exit(int pid) {
-    const Fd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+    const Fd process(static_cast<int>(::syscall(__NR_pidfd_open, pid, 0)));
     pollfd gone{process.get(), POLLIN, 0};
     if (process)
         ::poll(&gone, 1, 10s / 1ms);

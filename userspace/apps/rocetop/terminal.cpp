@@ -89,6 +89,8 @@ Terminal::Terminal(bool ascii)
                 std::fclose) {
     if (!keyboard_)
         throw SystemError("cannot open the terminal for keys", errno, "use --batch");
+    // The archive's ncurses knows only the last of these.
+    ::setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
     screen_ = newterm(nullptr, stdout, keyboard_.get());
     if (screen_ == nullptr) {
         const char *type = std::getenv("TERM");

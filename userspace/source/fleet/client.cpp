@@ -5,8 +5,10 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -19,6 +21,14 @@ constexpr long select_timeout_s = 600;
 constexpr long http_ok = 200;
 constexpr std::size_t longest_answer = 1 << 20;
 constexpr std::size_t longest_credentials = 4096;
+
+// Debian's and Red Hat's. The archive's libcurl was built for neither.
+constexpr std::array system_ca_files = {"/etc/ssl/certs/ca-certificates.crt",
+                                        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"};
+
+bool is_readable(const char *file) {
+    return ::access(file, R_OK) == 0;
+}
 
 // No message quotes the file.
 std::pair<std::string, std::string> read_credentials(const std::filesystem::path &file) {
@@ -121,6 +131,8 @@ ClickHouseClient::ClickHouseClient(const ClickHouseSettings &settings, std::stop
     if (!settings.ca_file.empty()) {
         transfer.set(CURLOPT_CAINFO, settings.ca_file.c_str());
         transfer.set(CURLOPT_CAPATH, static_cast<const char *>(nullptr));
+    } else if (const auto *found = std::ranges::find_if(system_ca_files, is_readable); found != system_ca_files.end()) {
+        transfer.set(CURLOPT_CAINFO, *found);
     }
     if (!settings.credentials_file.empty()) {
         std::tie(user_, password_) = read_credentials(settings.credentials_file);
