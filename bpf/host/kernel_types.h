@@ -5,6 +5,15 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+/* libbpf ignores a name's end from "___". */
+struct pt_regs___x86 {
+    unsigned long ax, dx, si, di;
+};
+
+struct pt_regs___arm64 {
+    __u64 regs[31];
+};
+
 struct ns_common {
     unsigned int inum;
 };

@@ -89,32 +89,31 @@ INLINE void name_device(struct qp_event *event, const struct ib_device *device) 
     bpf_probe_read_kernel_str(event->device, sizeof(event->device), device->name);
 }
 
-/* For a pointer whose type the verifier knows, which can be followed without a call. */
 INLINE void name_qp(struct qp_event *event, const struct ib_qp *qp) {
-    name_device(event, qp->device);
-    event->number = qp->qp_num;
-    event->port = (__u8)qp->port;
-    event->type = (__u8)qp->qp_type;
+    name_device(event, BPF_CORE_READ(qp, device));
+    event->number = BPF_CORE_READ(qp, qp_num);
+    event->port = (__u8)BPF_CORE_READ(qp, port);
+    event->type = (__u8)BPF_CORE_READ(qp, qp_type);
 }
 
 INLINE void read_attributes(struct qp_event *event, const struct ib_qp *qp, const struct ib_qp_attr *attributes) {
     name_qp(event, qp);
-    event->state = (__u8)attributes->qp_state;
-    event->mtu = (__u8)attributes->path_mtu;
-    event->peer_number = attributes->dest_qp_num;
-    event->send_psn = attributes->sq_psn;
-    event->receive_psn = attributes->rq_psn;
-    event->timeout = attributes->timeout;
-    event->retries = attributes->retry_cnt;
+    event->state = (__u8)BPF_CORE_READ(attributes, qp_state);
+    event->mtu = (__u8)BPF_CORE_READ(attributes, path_mtu);
+    event->peer_number = BPF_CORE_READ(attributes, dest_qp_num);
+    event->send_psn = BPF_CORE_READ(attributes, sq_psn);
+    event->receive_psn = BPF_CORE_READ(attributes, rq_psn);
+    event->timeout = BPF_CORE_READ(attributes, timeout);
+    event->retries = BPF_CORE_READ(attributes, retry_cnt);
     if (!(event->fields & HAS_ADDRESSES))
         return;
-    event->traffic_class = attributes->ah_attr.grh.traffic_class;
-    event->gid_index = attributes->ah_attr.grh.sgid_index;
+    event->traffic_class = BPF_CORE_READ(attributes, ah_attr.grh.traffic_class);
+    event->gid_index = BPF_CORE_READ(attributes, ah_attr.grh.sgid_index);
     bpf_probe_read_kernel(event->peer.gid, sizeof(event->peer.gid), &attributes->ah_attr.grh.dgid);
-    const struct ib_gid_attr *source = qp->av_sgid_attr;
+    const struct ib_gid_attr *source = BPF_CORE_READ(qp, av_sgid_attr);
     if (source) {
-        event->gid_index = (__u8)source->index;
-        event->gid_type = (__u8)source->gid_type;
+        event->gid_index = (__u8)BPF_CORE_READ(source, index);
+        event->gid_type = (__u8)BPF_CORE_READ(source, gid_type);
         bpf_probe_read_kernel(event->local.gid, sizeof(event->local.gid), &source->gid);
     }
 }
@@ -132,8 +131,7 @@ INLINE bool is_exhaustion(__s64 error) {
     return error == -ENOMEM || error == -ENOSPC || error == -EAGAIN;
 }
 
-INLINE int made(void *context) {
-    const __s64 result = result_of(context);
+INLINE int made(__s64 result) {
     const struct ib_qp *qp = (const struct ib_qp *)result;
     struct qp_event event = {.kind = QP_MADE};
     if (is_error_pointer(result))
@@ -145,12 +143,11 @@ INLINE int made(void *context) {
     return send(&event);
 }
 
-INLINE int changed(__u64 *context) {
+INLINE int changed(const __u64 *context, int result) {
     const struct ib_qp *qp = (const struct ib_qp *)context[0];
     const struct ib_qp_attr *attributes = (const struct ib_qp_attr *)context[1];
-    const int result = (int)result_of(context);
     struct qp_event event = {.kind = QP_CHANGED, .fields = (__u32)context[2] & ~(__u32)HAS_ACKED_PSN};
-    if (event.fields & HAS_STATE && attributes->qp_state == (enum ib_qp_state)QP_STATE_INIT)
+    if (event.fields & HAS_STATE && BPF_CORE_READ(attributes, qp_state) == (enum ib_qp_state)QP_STATE_INIT)
         return 0;
     read_attributes(&event, qp, attributes);
     if (result == 0)
@@ -168,40 +165,51 @@ INLINE int changed(__u64 *context) {
 
 SEC("fexit/ib_create_qp_user")
 int ib_core__made(void *context) {
-    return made(context);
+    return made(result_of(context));
 }
 
 SEC("fexit/ib_create_qp_kernel")
 int ib_core__made_in_kernel(void *context) {
-    return made(context);
+    return made(result_of(context));
 }
 
 SEC("fexit/ib_modify_qp_with_udata")
 int ib_core__changed(__u64 *context) {
-    return changed(context);
+    return changed(context, (int)result_of(context));
 }
 
 SEC("fexit/ib_modify_qp")
 int ib_core__changed_in_kernel(__u64 *context) {
-    return changed(context);
+    return changed(context, (int)result_of(context));
 }
 
 /* The driver's answer has what netlink leaves out, so our own dump teaches us the QPs that are older than the hooks. */
-SEC("fexit/ib_query_qp")
-int ib_core__queried(__u64 *context) {
+INLINE int queried(const __u64 *context, int result) {
     const struct ib_qp_attr *attributes = (const struct ib_qp_attr *)context[1];
-    struct qp_event event = {.kind = QP_QUERIED, .fields = fields_of_query((__u8)attributes->qp_state)};
-    if ((int)result_of(context) != 0 || !event.fields)
+    struct qp_event event = {.kind = QP_QUERIED, .fields = fields_of_query((__u8)BPF_CORE_READ(attributes, qp_state))};
+    if (result != 0 || !event.fields)
         return 0;
     read_attributes(&event, (const struct ib_qp *)context[0], attributes);
     return send(&event);
 }
 
-INLINE int destroyed(__u64 *context) {
-    const struct rdma_restrack_entry *resource = (const struct rdma_restrack_entry *)context[0];
-    if (resource->type != RDMA_RESTRACK_QP)
+SEC("fexit/ib_query_qp")
+int ib_core__queried(__u64 *context) {
+    return queried(context, (int)result_of(context));
+}
+
+/* Null for a resource of another kind. */
+INLINE const struct ib_qp *qp_of(__u64 address) {
+    const struct rdma_restrack_entry *resource = (const struct rdma_restrack_entry *)address;
+    if (BPF_CORE_READ(resource, type) != RDMA_RESTRACK_QP)
         return 0;
-    const struct ib_qp *qp = (const void *)((const char *)resource - bpf_core_field_offset(struct ib_qp, res));
+    return (const void *)((const char *)resource - bpf_core_field_offset(struct ib_qp, res));
+}
+
+INLINE int destroyed(__u64 resource) {
+    const struct ib_qp *qp = qp_of(resource);
+    if (!qp)
+        return 0;
     struct qp_event event = {.kind = QP_DESTROYED, .number = BPF_CORE_READ(qp, qp_num)};
     name_device(&event, BPF_CORE_READ(qp, device));
     return send(&event);
@@ -210,17 +218,15 @@ INLINE int destroyed(__u64 *context) {
 /* One of these two is called once the driver has destroyed the QP, which can fail. Older kernels lack the second. */
 SEC("fentry/rdma_restrack_del")
 int ib_core__destroyed(__u64 *context) {
-    return destroyed(context);
+    return destroyed(context[0]);
 }
 
 SEC("fentry/rdma_restrack_commit_del")
 int ib_core__destroyed_in_two_steps(__u64 *context) {
-    return destroyed(context);
+    return destroyed(context[0]);
 }
 
-SEC("fexit/ib_rdmacg_try_charge")
-int ib_core__charged(__u64 *context) {
-    const int result = (int)result_of(context);
+INLINE int charged(const __u64 *context, int result) {
     if (result == 0)
         return 0;
     struct qp_event event = {};
@@ -228,10 +234,13 @@ int ib_core__charged(__u64 *context) {
     return fail_setup(&event, CALL_CHARGE_CGROUP, result);
 }
 
-SEC("fexit/ib_umem_get")
-int ib_uverbs__pinned(__u64 *context) {
+SEC("fexit/ib_rdmacg_try_charge")
+int ib_core__charged(__u64 *context) {
+    return charged(context, (int)result_of(context));
+}
+
+INLINE int pinned(const __u64 *context, __s64 result) {
     enum { RLIMIT_MEMLOCK = 8 };
-    const __s64 result = result_of(context);
     if (result != -ENOMEM && result != -EPERM)
         return 0;
     const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
@@ -241,8 +250,12 @@ int ib_uverbs__pinned(__u64 *context) {
     return fail_setup(&event, CALL_REGISTER_MEMORY, result);
 }
 
-INLINE int made_cq(void *context) {
-    const int result = (int)result_of(context);
+SEC("fexit/ib_umem_get")
+int ib_uverbs__pinned(__u64 *context) {
+    return pinned(context, result_of(context));
+}
+
+INLINE int made_cq(int result) {
     if (!is_exhaustion(result))
         return 0;
     struct qp_event event = {};
@@ -251,18 +264,22 @@ INLINE int made_cq(void *context) {
 
 SEC("fexit/ib_uverbs_handler_UVERBS_METHOD_CQ_CREATE")
 int ib_uverbs__made_cq(void *context) {
-    return made_cq(context);
+    return made_cq((int)result_of(context));
+}
+
+INLINE int faulted(const struct ib_event *fault) {
+    const enum ib_event_type type = BPF_CORE_READ(fault, event);
+    if (type < IB_EVENT_QP_FATAL || type > IB_EVENT_QP_ACCESS_ERR)
+        return 0;
+    const struct ib_qp *qp = BPF_CORE_READ(fault, element.qp);
+    struct qp_event event = {.kind = QP_FAULTED, .error = (__s32)type, .number = BPF_CORE_READ(qp, qp_num)};
+    name_device(&event, BPF_CORE_READ(qp, device));
+    return send(&event);
 }
 
 SEC("fentry/ib_uverbs_qp_event_handler")
 int ib_uverbs__faulted(__u64 *context) {
-    const struct ib_event *fault = (const struct ib_event *)context[0];
-    if (fault->event < IB_EVENT_QP_FATAL || fault->event > IB_EVENT_QP_ACCESS_ERR)
-        return 0;
-    const struct ib_qp *qp = BPF_CORE_READ(fault, element.qp);
-    struct qp_event event = {.kind = QP_FAULTED, .error = (__s32)fault->event, .number = BPF_CORE_READ(qp, qp_num)};
-    name_device(&event, BPF_CORE_READ(qp, device));
-    return send(&event);
+    return faulted((const struct ib_event *)context[0]);
 }
 
 INLINE int send_managed(struct qp_event *event, const struct rdma_id_private *connection) {
@@ -342,4 +359,114 @@ int mlx5_core__commanded(__u64 *context) {
     if (event.kind == QP_MADE)
         name_caller(&event);
     return send(&event);
+}
+
+/* Linux has BTF for modules from 5.11, and bpf_get_func_ret() from 5.17. Where a program above cannot be attached, the
+ * kprobe with its name and "_by_kprobe" takes its place. These read only structures that the kernel's own BTF has. */
+
+struct arguments {
+    __u64 values[3];
+};
+
+/* By thread. A function's entry writes, and its return deletes. A return can be missed, so the oldest makes room. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(struct arguments));
+    __uint(max_entries, 1024);
+} qp_arguments SEC(".maps");
+
+INLINE struct arguments arguments_in(const void *registers) {
+    const struct pt_regs___x86 *x86 = registers;
+    const struct pt_regs___arm64 *arm64 = registers;
+    if (bpf_core_field_exists(x86->di))
+        return (struct arguments){{BPF_CORE_READ(x86, di), BPF_CORE_READ(x86, si), BPF_CORE_READ(x86, dx)}};
+    return (struct arguments){
+        {BPF_CORE_READ(arm64, regs[0]), BPF_CORE_READ(arm64, regs[1]), BPF_CORE_READ(arm64, regs[2])}};
+}
+
+INLINE __s64 returned(const void *registers) {
+    const struct pt_regs___x86 *x86 = registers;
+    const struct pt_regs___arm64 *arm64 = registers;
+    return (__s64)(bpf_core_field_exists(x86->ax) ? BPF_CORE_READ(x86, ax) : BPF_CORE_READ(arm64, regs[0]));
+}
+
+INLINE bool take_arguments(struct arguments *arguments) {
+    const __u64 thread = bpf_get_current_pid_tgid();
+    const struct arguments *kept = bpf_map_lookup_elem(&qp_arguments, &thread);
+    if (!kept)
+        return false;
+    *arguments = *kept;
+    bpf_map_delete_elem(&qp_arguments, &thread);
+    return true;
+}
+
+/* User space attaches this to each function that has a kretprobe. */
+SEC("kprobe")
+int keep_arguments(void *registers) {
+    const __u64 thread = bpf_get_current_pid_tgid();
+    const struct arguments arguments = arguments_in(registers);
+    bpf_map_update_elem(&qp_arguments, &thread, &arguments, BPF_ANY);
+    return 0;
+}
+
+/* The functions that make a QP differ from kernel to kernel, but all call this one if they succeed. */
+INLINE int tracked(const void *registers, bool by_kernel) {
+    const struct ib_qp *qp = qp_of(arguments_in(registers).values[0]);
+    return qp && !BPF_CORE_READ(qp, res.task) == by_kernel ? made((__s64)qp) : 0;
+}
+
+SEC("kprobe/rdma_restrack_add")
+int ib_core__made_by_kprobe(void *registers) {
+    return tracked(registers, false);
+}
+
+SEC("kprobe/rdma_restrack_add")
+int ib_core__made_in_kernel_by_kprobe(void *registers) {
+    return tracked(registers, true);
+}
+
+SEC("kretprobe/ib_modify_qp_with_udata")
+int ib_core__changed_by_kprobe(void *registers) {
+    struct arguments arguments;
+    return take_arguments(&arguments) ? changed(arguments.values, (int)returned(registers)) : 0;
+}
+
+SEC("kretprobe/ib_modify_qp")
+int ib_core__changed_in_kernel_by_kprobe(void *registers) {
+    struct arguments arguments;
+    return take_arguments(&arguments) ? changed(arguments.values, (int)returned(registers)) : 0;
+}
+
+SEC("kretprobe/ib_query_qp")
+int ib_core__queried_by_kprobe(void *registers) {
+    struct arguments arguments;
+    return take_arguments(&arguments) ? queried(arguments.values, (int)returned(registers)) : 0;
+}
+
+SEC("kprobe/rdma_restrack_del")
+int ib_core__destroyed_by_kprobe(void *registers) {
+    return destroyed(arguments_in(registers).values[0]);
+}
+
+SEC("kretprobe/ib_rdmacg_try_charge")
+int ib_core__charged_by_kprobe(void *registers) {
+    struct arguments arguments;
+    return take_arguments(&arguments) ? charged(arguments.values, (int)returned(registers)) : 0;
+}
+
+SEC("kretprobe/ib_umem_get")
+int ib_uverbs__pinned_by_kprobe(void *registers) {
+    struct arguments arguments;
+    return take_arguments(&arguments) ? pinned(arguments.values, returned(registers)) : 0;
+}
+
+SEC("kretprobe/ib_uverbs_handler_UVERBS_METHOD_CQ_CREATE")
+int ib_uverbs__made_cq_by_kprobe(void *registers) {
+    return made_cq((int)returned(registers));
+}
+
+SEC("kprobe/ib_uverbs_qp_event_handler")
+int ib_uverbs__faulted_by_kprobe(void *registers) {
+    return faulted((const struct ib_event *)arguments_in(registers).values[0]);
 }

@@ -35,11 +35,19 @@ Object open_hooks() {
     return object;
 }
 
+// One for each hook. The kprobes only take their places.
 std::vector<bpf_program *> programs_of(const qp_hooks_bpf &object) {
     std::vector<bpf_program *> programs;
     for (bpf_program *program = nullptr; (program = bpf_object__next_program(object.obj, program)) != nullptr;)
-        programs.push_back(program);
+        if (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+            programs.push_back(program);
     return programs;
+}
+
+// Null if it has none.
+bpf_program *kprobe_for(const qp_hooks_bpf &object, const bpf_program *program) {
+    return bpf_object__find_program_by_name(object.obj,
+                                            fmt::format("{}_by_kprobe", bpf_program__name(program)).c_str());
 }
 
 // One that is built in has no state.
@@ -54,7 +62,10 @@ bool is_loaded(const std::string &module) {
 bool has_layouts_of_its_own() {
     const Btf kernel(btf__parse("/sys/kernel/btf/vmlinux", nullptr), btf__free);
     const Btf module(kernel ? btf__parse_split("/sys/kernel/btf/ib_core", kernel.get()) : nullptr, btf__free);
-    for (__u32 id = module ? btf__type_cnt(kernel.get()) : 0; module && id < btf__type_cnt(module.get()); id++) {
+    // With no BTF to compare, the taint of a module from outside the kernel's tree decides.
+    if (!module)
+        return read_attribute("/sys/module/ib_core/taint").find('O') != std::string::npos;
+    for (__u32 id = btf__type_cnt(kernel.get()); id < btf__type_cnt(module.get()); id++) {
         const btf_type *own = btf__type_by_id(module.get(), id);
         const std::string name = btf_is_struct(own) ? btf__name_by_offset(module.get(), own->name_off) : "";
         if (name != "ib_qp" && name != "ib_qp_attr" && name != "ib_device" && name != "ib_gid_attr")
@@ -75,9 +86,10 @@ std::string problem_of(int outcome) {
     case -EPERM:
         return "attaching needs root, with CAP_SYS_ADMIN, CAP_BPF and CAP_PERFMON";
     case -ESRCH:
+    case -ENOENT:
         return "this kernel has no such function, or no BTF for it";
     case other_layouts:
-        return "ib_core was built apart from the kernel, and its structures differ";
+        return "ib_core was built apart from the kernel, and its structures may differ";
     default:
         return fmt::format("it cannot be loaded ({}); ROCETOP_BPF_LOG=1 shows why", std::strerror(-outcome));
     }
@@ -87,6 +99,7 @@ std::string problem_of(int outcome) {
 
 struct QpHooks::Parts {
     std::vector<QpHook> hooks;
+    std::vector<bool> has_kprobe; // for each hook
     Mapping board;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> reader{nullptr, ring_buffer__free};
     std::vector<qp_event> events;
@@ -101,6 +114,7 @@ QpHooks::QpHooks() : parts_(std::make_unique<Parts>()) {
         const std::string name = bpf_program__name(program);
         const std::string section = bpf_program__section_name(program);
         parts_->hooks.push_back({name.substr(0, name.find("__")), section.substr(section.find('/') + 1)});
+        parts_->has_kprobe.push_back(kprobe_for(*object, program) != nullptr);
     }
     bpf_map_create_opts shared{};
     shared.sz = sizeof(shared);
@@ -136,23 +150,35 @@ void QpHooks::set_outcome(std::size_t hook, int value) {
 }
 
 // Each load reads the kernel's whole BTF, so they are loaded together.
-int QpHooks::attach(const std::vector<std::size_t> &chosen) {
+int QpHooks::attach(const std::vector<std::size_t> &chosen, Means means) {
     Object object = open_hooks();
     struct stat own_namespace {};
     ::stat("/proc/self/ns/pid", &own_namespace);
     object->rodata->pid_namespace_inode = static_cast<__u32>(own_namespace.st_ino);
     bpf_map__reuse_fd(object->maps.qp_events, ring_.get());
     bpf_map__reuse_fd(object->maps.qp_board, board_map_.get());
-    const std::vector<bpf_program *> programs = programs_of(*object);
-    for (std::size_t hook = 0; hook < programs.size(); hook++)
-        bpf_program__set_autoload(programs[hook], std::ranges::count(chosen, hook) != 0);
+    for (bpf_program *program = nullptr; (program = bpf_object__next_program(object->obj, program)) != nullptr;)
+        bpf_program__set_autoload(program, means == Means::kprobes && program == object->progs.keep_arguments);
+    bpf_map__set_autocreate(object->maps.qp_arguments, means == Means::kprobes);
+    std::vector<bpf_program *> programs = programs_of(*object);
+    for (const std::size_t hook : chosen) {
+        if (means == Means::kprobes)
+            programs[hook] = kprobe_for(*object, programs[hook]);
+        bpf_program__set_autoload(programs[hook], true);
+    }
     if (const int error = qp_hooks_bpf__load(object.get()))
         return error;
+    const auto keep = [&](bpf_link *link) {
+        return link != nullptr && parts_->links.emplace_back(link, bpf_link__destroy);
+    };
     for (const std::size_t hook : chosen) {
-        bpf_link *link = bpf_program__attach(programs[hook]);
-        set_outcome(hook, link != nullptr ? attached : -errno);
-        if (link != nullptr)
-            parts_->links.emplace_back(link, bpf_link__destroy);
+        const bool needs_arguments =
+            std::string_view(bpf_program__section_name(programs[hook])).starts_with("kretprobe");
+        const char *function = parts_->hooks[hook].function.c_str();
+        const bool is_attached =
+            (!needs_arguments || keep(bpf_program__attach_kprobe(object->progs.keep_arguments, false, function))) &&
+            keep(bpf_program__attach(programs[hook]));
+        set_outcome(hook, is_attached ? attached : -errno);
     }
     parts_->objects.push_back(std::move(object));
     return 0;
@@ -165,10 +191,15 @@ void QpHooks::attach_new() {
             chosen.push_back(hook);
     if (chosen.empty())
         return;
-    const int common = has_layouts_of_its_own() ? other_layouts : attach(chosen);
+    const int common = has_layouts_of_its_own() ? other_layouts : attach(chosen, Means::tracing);
+    const bool is_hopeless = common == other_layouts || common == -EPERM;
     // A function that this kernel lacks must not keep the others off.
     for (const std::size_t hook : common != 0 ? chosen : std::vector<std::size_t>())
-        if (const int error = common == other_layouts || common == -EPERM ? common : attach({hook}))
+        if (const int error = is_hopeless ? common : attach({hook}, Means::tracing))
+            set_outcome(hook, error);
+    std::erase_if(chosen, [&](std::size_t hook) { return outcome(hook) == attached || !parts_->has_kprobe[hook]; });
+    if (const int error = is_hopeless || chosen.empty() ? 0 : attach(chosen, Means::kprobes))
+        for (const std::size_t hook : chosen)
             set_outcome(hook, error);
     ::malloc_trim(0);
 }

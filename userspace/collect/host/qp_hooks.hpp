@@ -41,11 +41,12 @@ public:
 
 private:
     struct Parts;
+    enum class Means : std::uint8_t { tracing, kprobes };
 
     int outcome(std::size_t hook) const;
     void set_outcome(std::size_t hook, int value);
     // Gives the error of loading them, or 0.
-    int attach(const std::vector<std::size_t> &chosen);
+    int attach(const std::vector<std::size_t> &chosen, Means means);
 
     Fd ring_;
     Fd board_map_;
