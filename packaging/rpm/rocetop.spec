@@ -1,4 +1,4 @@
-# scripts/package-rpm lays out the files in %%{staged}, and defines %%{package_version}.
+# scripts/package-rpm unpacks the archive as %%{tree}, and defines %%{package_version}.
 Name: rocetop
 Version: %{package_version}
 Release: 1
@@ -7,11 +7,12 @@ License: See /usr/share/licenses/rocetop for the bundled libraries
 
 # The bundled libraries are neither asked of the system nor offered to it.
 AutoReqProv: no
+Requires: libc.so.6(GLIBC_2.28)(64bit)
 Requires(pre): /usr/sbin/groupadd
-# For /etc/libibverbs.d, which names the drivers.
+# It has the providers too.
 Recommends: libibverbs
 
-# The files are already stripped and compressed. Build ids would clash with other copies of Debian's libraries.
+# The files are already stripped and compressed. Build ids would clash with other copies of the libraries.
 %global __os_install_post %{nil}
 %global debug_package %{nil}
 %global _build_id_links none
@@ -20,10 +21,10 @@ Recommends: libibverbs
 %description
 Says which RoCE or iWARP connection is slow or losing packets, live or from
 a capture. It has the daemon roced, the command rocectl, and the live view.
-They bring their own libraries, which are Debian 12's, in /usr/lib/rocetop.
+They bring all libraries but glibc and libibverbs, in /usr/lib/rocetop.
 
 %install
-cp -a "%{staged}/." "%{buildroot}"
+cp -a "%{tree}" "%{buildroot}/usr"
 
 %pre
 groupadd --system --force rocetop

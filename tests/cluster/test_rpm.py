@@ -21,10 +21,9 @@ class Rpm(test_service.Service):
         self.boot()
         # No udev runs here to announce the interface.
         self.inside("systemctl", "mask", f"sys-subsystem-net-devices-{CLIENT.interface}.device")
-        # As the package libibverbs has it.
-        self.inside("sh", "-c", "mkdir /etc/libibverbs.d; echo driver rxe >/etc/libibverbs.d/rxe")
         self.assertEqual({line for line in self.inside("rpm", "-qp", "--requires", RPM).splitlines()
-                          if not line.startswith("rpmlib(")}, {"/bin/sh", "/usr/sbin/groupadd"})
+                          if not line.startswith("rpmlib(")},
+                         {"/bin/sh", "/usr/sbin/groupadd", "libc.so.6(GLIBC_2.28)(64bit)"})
         self.inside("rpm", "--install", "--nodeps", RPM)
         self.inside("rpm", "--verify", "--nodeps", "rocetop")
         self.inside("systemctl", "enable", "--now", "roced", test_service.ATTACH_UNIT)
@@ -53,9 +52,10 @@ class Rpm(test_service.Service):
     def check_bundle(self, pid):
         mapped = {Path(word) for word in self.inside("cat", f"/proc/{pid}/maps").split()
                   if ".so" in word}
-        # Only the modules that look up users and groups are the system's.
-        self.assertEqual({str(file.parent) for file in mapped if "libnss_" not in file.name},
-                         {"/usr/lib/rocetop"})
-        # The limits come through the bundled driver.
+        bundled = {file.name.split(".")[0] for file in mapped
+                   if file.parent == Path("/usr/lib/rocetop")}
+        self.assertIn("libbpf", bundled)
+        self.assertFalse(bundled & {"libc", "libibverbs"})
+        # The limits come through the system's provider.
         self.assertEqual([bool(device["max_qps"]) for device in self.query("devices")["devices"]],
                          [True, True])
