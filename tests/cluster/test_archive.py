@@ -94,7 +94,7 @@ class Archive(Case):
         maps = Path(f"/proc/{root.box.daemon_pid()}/maps").read_text()
         self.assertEqual(f"{root.path}/usr/lib/x86_64-linux-gnu/libibverbs.so" in maps, has_them)
 
-    def test_the_live_view_finds_the_hosts_terminals(self):
+    def test_the_live_view_finds_its_terminals_description(self):
         for release in RELEASES:
             with self.subTest(release), Sandbox() as box:
                 root = Root(release, box)

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cwchar>
+#include <filesystem>
 
 namespace rocetop {
 namespace {
@@ -80,6 +82,15 @@ std::optional<Key> translate(int code) {
     return code < rub_out ? std::optional<Key>(code) : std::nullopt;
 }
 
+// The archive's ncurses names its folders in hexadecimal, so it cannot read the host's descriptions.
+void offer_bundled_terminals() {
+    std::error_code absent;
+    const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", absent);
+    const std::filesystem::path bundled = program.parent_path() / "../lib/rocetop/terminfo";
+    if (!absent && std::filesystem::exists(bundled, absent))
+        ::setenv("TERMINFO", bundled.c_str(), 1);
+}
+
 } // namespace
 
 // Standard input may be a capture.
@@ -89,8 +100,7 @@ Terminal::Terminal(bool ascii)
                 std::fclose) {
     if (!keyboard_)
         throw SystemError("cannot open the terminal for keys", errno, "use --batch");
-    // The archive's ncurses knows only the last of these.
-    ::setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+    offer_bundled_terminals();
     screen_ = newterm(nullptr, stdout, keyboard_.get());
     if (screen_ == nullptr) {
         const char *type = std::getenv("TERM");
