@@ -1,4 +1,4 @@
-"""Linux 6.1 on arm64, which attaches BPF to tracepoints but not to functions."""
+"""Linux 6.1 on arm64, which attaches BPF to a function only by a kprobe."""
 
 import product
 import workloads
@@ -21,7 +21,7 @@ class WithoutFentry(FabricCase):
 
     def test_it_says_which_hooks_are_missing_and_why(self) -> None:
         for hook in product.query("status")["qp_hooks"]:
-            if hook["module"] == "rdma_cm":
+            if hook["module"] in ("ib_core", "ib_uverbs", "rdma_cm"):
                 self.assertIsNone(hook["problem"], hook)
             else:
                 self.assertIn(REASON, hook["problem"], hook)
