@@ -163,6 +163,8 @@ INLINE __u32 adopt(const struct command *order) {
     }
     absorb(flow, slot, old, &order->rtt);
     adopt_trouble(flow, slot, old, &order->trouble);
+    if (old->storage == STORAGE_CLIENT) /* its next command makes the queue again */
+        flow->storage = STORAGE_CLIENT;
     set_limits(flow, limits_of(old));
     if (old->connection.role)
         flow->connection = old->connection;

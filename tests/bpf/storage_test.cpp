@@ -1,5 +1,6 @@
 // Which storage requests are counted, and as what.
 #include "storage_case.hpp"
+#include "support/feed.hpp"
 #include "support/tunnel.hpp"
 
 #include <fmt/core.h>
@@ -81,6 +82,19 @@ TEST_P(StorageCounts, ForgottenRequestsAreGoneFromTheQueueAndFromTheSharedMap) {
     for (const auto &[key, request] : open)
         table.forget_request(request.slot, key);
     EXPECT_TRUE(table.storage()->read_open_requests().empty());
+}
+
+// Only a few of a flow's Sends are looked at after its first, unless it is known to be storage.
+TEST_P(StorageCounts, AnAdoptedSessionLosesNoLaterRequest) {
+    StorageSession session;
+    NativeTable earlier(8);
+    for (std::uint32_t id = 0; id < 20; id++)
+        for (const Packet &packet : session.exchange({.id = id}))
+            test::feed(earlier, packet);
+    datapath_->table().adopt(earlier, 1);
+    datapath_->table().adopt(earlier, 2);
+    feed(session.exchange({.id = 20}));
+    EXPECT_EQ(row().requests, 1);
 }
 
 TEST_P(StorageCounts, ResentPacketsCountOnceThoughTheIdIsInUseAgain) {
