@@ -43,7 +43,7 @@ protected:
             const flow &record = table.at(slot);
             const connection known = record.connection;
             all.push_back({std::bit_cast<std::array<__u64, 6>>(record.key),
-                           std::bit_cast<CounterWords>(record.counters),
+                           std::bit_cast<CounterWords>(counters_of(record)),
                            record.marks.word,
                            record.exchange.rtt_samples,
                            {known.peer_qp, known.role, known.paired_by, record.closed}});
