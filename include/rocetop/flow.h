@@ -229,7 +229,7 @@ static_assert(offsetof(struct flow, exchange) % 64 == 0 && sizeof(struct exchang
 static_assert(sizeof(struct flow) == 10 * 64, "records are whole cache lines");
 
 static inline __u64 total_of(const struct flow *flow, __u32 counter) {
-    const volatile __u64 *own = (const volatile __u64 *)&flow->counters;
+    const volatile __u64 *own = (const volatile __u64 *)&flow->counters; /* NOLINT(modernize-use-auto): also C */
     const volatile __u64 *others = flow->from_other_cpus;
     return own[counter] + (counter < BUSY_COUNTERS ? others[counter] : 0);
 }

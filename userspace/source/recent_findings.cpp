@@ -11,7 +11,7 @@ void RecentFindings::add(const Record &record) {
 
 void RecentFindings::close(Window window) {
     const std::scoped_lock lock(queue_mutex_);
-    queue_->items.emplace_back(std::move(window));
+    queue_->items.push_back(std::move(window)); // NOLINT(modernize-use-emplace): another check misreads that as a copy
 }
 
 void RecentFindings::catch_up() {

@@ -130,6 +130,7 @@ private:
     void make_queues() {
         pd_.reset(made(ibv_alloc_pd(context_.get()), "make a protection domain"));
         slots_ = Mapping::anonymous(depth_ * snap_length + overflow_size);
+        // NOLINTNEXTLINE(readability-redundant-parentheses): they keep a macro off, which needs a newer libibverbs
         mr_.reset(made((ibv_reg_mr)(pd_.get(), slots_.as<void>(), slots_.size(), IBV_ACCESS_LOCAL_WRITE),
                        "register its buffers"));
         channel_.reset(made(ibv_create_comp_channel(context_.get()), "make a completion channel"));
