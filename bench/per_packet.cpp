@@ -1,10 +1,13 @@
 // The datapath's cost for each packet, as a multiple of the baseline's.
+#include "base/error.hpp"
 #include "contenders.hpp"
 #include "parts.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <deque>
+#include <future>
 
 namespace rocetop::bench {
 namespace {
@@ -140,8 +143,19 @@ Costs costs_of(const Scenario &scenario, const Setup &setup) {
     return costs;
 }
 
+// As with a receive queue, a flow's packets stay on one CPU.
+Costs costs_on_one_cpu(const Scenario &scenario, const Setup &setup) {
+    const auto work = [&] {
+        cpu_set_t only{};
+        CPU_SET(::sched_getcpu(), &only);
+        check(::sched_setaffinity(0, sizeof(only), &only), "cannot bind to a CPU");
+        return costs_of(scenario, setup);
+    };
+    return std::async(std::launch::async, work).get();
+}
+
 void measure(const Scenario &scenario, const Setup &setup, Report &report) {
-    const Costs costs = costs_of(scenario, setup);
+    const Costs costs = costs_on_one_cpu(scenario, setup);
     const Samples &baseline = costs[0];
     const auto add = [&](const std::string &contender, const Samples &cost, const Target &target) {
         report.add({scenario.name + ": " + contender, ratios(cost, baseline), "× baseline", target,
