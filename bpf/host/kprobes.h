@@ -88,6 +88,11 @@ int ib_core__destroyed_by_kprobe(void *registers) {
     return destroyed(arguments_in(registers).values[0]);
 }
 
+SEC("kprobe/rdma_restrack_commit_del")
+int ib_core__destroyed_in_two_steps_by_kprobe(void *registers) {
+    return destroyed(arguments_in(registers).values[0]);
+}
+
 SEC("kretprobe/ib_rdmacg_try_charge")
 int ib_core__charged_by_kprobe(void *registers) {
     struct arguments arguments;

@@ -248,7 +248,7 @@ std::vector<QpHook> QpHooks::hooks() const {
         all[hook].is_needed = is_loaded(all[hook].module);
         all[hook].problem = all[hook].is_needed ? problem_of(outcome(hook)) : "its module is not loaded";
         // A kernel without this function destroys a QP through rdma_restrack_del.
-        if (all[hook].function == "rdma_restrack_commit_del" && outcome(hook) == -ESRCH)
+        if (all[hook].function == "rdma_restrack_commit_del" && (outcome(hook) == -ESRCH || outcome(hook) == -ENOENT))
             all[hook].is_needed = false;
         // A kernel that cannot hook a function of seven arguments is too old to destroy QPs through this one.
         if (all[hook].function == "mlx5_cmd_exec_cb" && outcome(hook) == not_supported)
