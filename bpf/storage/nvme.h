@@ -68,6 +68,7 @@ enum {
     NVME_INTERRUPTED = 0x021,
     NVME_FIRST_STATUS_OF_IO = 0x080,
     NVME_OF_THE_COMMAND = 0x100, /* a type of status */
+    NVME_PATH_INACCESSIBLE = 0x302,
     NVME_PATH_IN_TRANSITION = 0x303,
     NVME_STATUS_TYPE = 0x700,
     NVME_STATUS_CODE = 0x7ff,
@@ -175,6 +176,13 @@ INLINE bool is_failure_of_io(__u32 code) {
            (code >= NVME_FIRST_STATUS_OF_IO && (code & NVME_STATUS_TYPE) != NVME_OF_THE_COMMAND);
 }
 
+/* The host asks again, perhaps by another path. A planned failover gives the last two. */
+INLINE bool asks_to_retry(__u32 status) {
+    const __u32 code = status & NVME_STATUS_CODE;
+    return !(status & NVME_DO_NOT_RETRY) &&
+           (code == NVME_INTERRUPTED || code == NVME_PATH_INACCESSIBLE || code == NVME_PATH_IN_TRANSITION);
+}
+
 /* A host probes for features with admin commands that fail, so those are no errors. */
 INLINE void read_nvme_outcome(const struct send *send, struct storage_message *message) {
     FIELDS(nvme_completion, completion, send, 0);
@@ -185,8 +193,8 @@ INLINE void read_nvme_outcome(const struct send *send, struct storage_message *m
     const bool may_be_admin = message->dialect != NVME_IO && !completion->queue_id;
     if (may_be_admin && (code ? !is_failure_of_io(code) : message->dialect == NVME_READ_OR_LOG_PAGE))
         message->operation = STORAGE_OTHER;
-    else if ((code == NVME_INTERRUPTED || code == NVME_PATH_IN_TRANSITION) && !(status & NVME_DO_NOT_RETRY))
-        message->bytes = 0; /* the host asks again, perhaps by another path */
+    else if (asks_to_retry(status))
+        message->bytes = 0;
     else
         message->status = code;
 }

@@ -253,9 +253,11 @@ TEST_P(StorageAnswers, NvmeThatHasTheHostAskAgainIsNoError) {
         return status_of(session, storage_command(StorageWire::nvme, {}),
                          storage_completion(StorageWire::nvme, {.status = status}));
     };
+    EXPECT_EQ(counted(0x302), 0);
     EXPECT_EQ(counted(0x303), 0);
     EXPECT_EQ(counted(0x021), 0);
     EXPECT_EQ(counted(0x4303), 0x303); // with "do not retry"
+    EXPECT_EQ(counted(0x4302), 0x302);
     EXPECT_EQ(counted(0x301), 0x301);
 }
 
