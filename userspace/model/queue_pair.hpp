@@ -53,9 +53,8 @@ struct QpFacts {
     std::optional<std::uint32_t> send_psn = {}; // each is the next one
     std::optional<std::uint32_t> receive_psn = {};
 
-    bool has_one_peer() const {
-        return type == QpType::rc || type == QpType::uc || type == QpType::xrc_initiator || type == QpType::xrc_target;
-    }
+    bool is_xrc() const { return type == QpType::xrc_initiator || type == QpType::xrc_target; }
+    bool has_one_peer() const { return type == QpType::rc || type == QpType::uc || is_xrc(); }
     bool is_connected() const { return has_one_peer() && state >= QpState::rtr && state != QpState::error; }
     std::optional<Address> local_address() const {
         return path.local || !managed ? path.local : managed->local.address;

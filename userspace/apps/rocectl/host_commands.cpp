@@ -70,12 +70,14 @@ Resources list_queue_pairs(const Context &context) {
                 describe(known[{event.device, event.number}], event);
     }
     Resources resources = dump.get();
+    // Netlink gives no peer's number for XRC.
     for (QueuePair &pair : resources.queue_pairs)
-        if (const auto same = known.find({std::string(pair.device.text()), pair.number});
-            same != known.end() && same->second.peer_number == pair.peer_number)
-            pair.path = same->second.path;
+        if (const auto same = known.extract({std::string(pair.device.text()), pair.number});
+            same && (same.mapped().peer_number == pair.peer_number || pair.is_xrc()))
+            pair.path = same.mapped().path;
+    // The daemon also knows those that netlink does not, or failed to list.
     for (const auto &[key, qp] : known)
-        if (qp.is_devx)
+        if (qp.is_devx || (!hooks && resources.problems.contains(key.first)))
             resources.queue_pairs.push_back({qp, std::make_shared<Owner>(qp.owner)});
     return resources;
 }

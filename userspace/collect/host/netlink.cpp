@@ -25,6 +25,13 @@ struct Dump {
     bool is_torn = false; // the table changed between two datagrams, so entries may be missing
 };
 
+// RDMA netlink sends empty tables for ever if one entry is too large for a datagram, as that of a counter with some
+// 2,600 QPs is. A single empty one is no sign of that: the entry may fit the next.
+bool is_stuck(const Dump &dump) {
+    const auto last = dump.messages.rbegin();
+    return dump.messages.size() >= 3 && last[0] == last[1] && last[1] == last[2];
+}
+
 Dump dump_once(const DumpRequest &request) {
     const std::string what = "cannot list " + std::string(request.what);
     const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> socket(mnl_socket_open2(request.bus, SOCK_CLOEXEC),
@@ -58,6 +65,8 @@ Dump dump_once(const DumpRequest &request) {
                 return dump;
             }
             dump.messages.emplace_back(payload.begin(), payload.end());
+            if (is_stuck(dump))
+                throw SystemError(what, EMSGSIZE);
         }
     }
 }

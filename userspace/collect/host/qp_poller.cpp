@@ -37,9 +37,10 @@ void QpPoller::query(const QpKey &key, std::uint32_t port, QpReadings &readings)
         else
             readings.gone.push_back(key);
     } catch (const SystemError &) {
-        // Its number has gone to another kind of QP, or the driver would not say. The dumps go on with it.
+        // Its number has gone to another kind of QP, or the driver would not say. It is left to the dumps.
         const std::scoped_lock lock(mutex_);
-        watched_.erase(key);
+        if (const auto found = watched_.find(key); found != watched_.end())
+            found->second.busy_until = {};
     }
 }
 
@@ -54,20 +55,21 @@ void QpPoller::dump(QpReadings &readings, Resources &resources) {
     std::vector<std::pair<QpKey, std::uint32_t>> missing;
     std::unique_lock lock(mutex_);
     for (const auto &[key, watched] : watched_)
-        if (!listed.contains(key) && !resources.problems.contains(key.first))
+        if (!listed.contains(key))
             missing.emplace_back(key, watched.port);
     lock.unlock();
-    // A dump skips entries when others are destroyed under it, so absence is checked. That needs no firmware.
+    // A dump skips entries when others are destroyed under it, and the kernel gives all of it up for one QP that the
+    // driver will not be asked about, such as mlx5's for RSS. So each absence is checked.
     for (const auto &[key, port] : missing) {
         if (indexes_.contains(key.first))
             query(key, port, readings);
-        else if (before.contains(key.first))
+        else if (before.contains(key.first) && !resources.problems.contains(key.first))
             readings.gone.push_back(key);
     }
     const Nanos took = kernel_.clock() - readings.began;
     next_dump_ =
         readings.began + std::max<Nanos>(took + pause_after_reading(took, std::exchange(last_dump_took_, took)),
-                                         Nanos(std::chrono::seconds(1)) * std::ssize(listed) / queries_per_s);
+                                         Nanos(std::chrono::seconds(1)) * std::ssize(readings.pairs) / queries_per_s);
 }
 
 // Those that have waited longest come first.

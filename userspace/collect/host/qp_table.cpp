@@ -155,11 +155,11 @@ void QpTable::read(const Life &life, const QpFacts &facts, Nanos began, Nanos en
     if (!life->psns_move && !life->is_iwarp && (life->sent.moved_after || life->received.moved_after))
         life->psns_move = devices_[std::string(life->device.text())].psns_move = true;
     life->state = facts.state;
-    // An orderly disconnect also passes through the error state.
+    // An orderly disconnect also passes through the error state. On iWARP, the connection manager's state does not
+    // show one.
+    const bool may_be_orderly = life->is_iwarp || (life->managed && life->managed->disconnected);
     if (life->state == QpState::error)
-        note_end(life, ended,
-                 life->managed && life->managed->disconnected ? std::nullopt
-                                                              : std::optional(QpFailure::Basis::error_state));
+        note_end(life, ended, may_be_orderly ? std::nullopt : std::optional(QpFailure::Basis::error_state));
 }
 
 void QpTable::apply(const Life &life, const qp_event &event) {

@@ -145,12 +145,12 @@ void add_device(Resources &resources, const Attributes &device, bool with_counte
     try {
         DeviceUse use = parse_summary(device);
         const std::vector<QueuePair> pairs = reader.queue_pairs();
+        std::ranges::copy(pairs, std::back_inserter(resources.queue_pairs));
         use.connections = std::ranges::count_if(pairs, &QueuePair::is_connected);
         use.memory_bytes = reader.memory_bytes();
+        resources.use.emplace(name, use);
         if (with_counters)
             reader.add_counter_sets(resources.counter_sets);
-        resources.use.emplace(name, use);
-        std::ranges::copy(pairs, std::back_inserter(resources.queue_pairs));
     } catch (const SystemError &error) {
         resources.problems.emplace(name, error.what());
     }

@@ -37,7 +37,7 @@ struct Resources {
     std::map<std::string, DeviceUse, std::less<>> use;
     std::vector<QueuePair> queue_pairs;
     std::vector<CounterSet> counter_sets;
-    std::map<std::string, std::string, std::less<>> problems; // by device; nothing else is known of these
+    std::map<std::string, std::string, std::less<>> problems; // by device; some of the above is missing for these
 };
 
 // Empty unless the tree is the running kernel's.

@@ -1,3 +1,4 @@
+#include "base/error.hpp"
 #include "collect/host/watch.hpp"
 #include "support/files.hpp"
 
@@ -49,7 +50,11 @@ protected:
 
     Resources resources;
     std::optional<QueuePair> answer; // to a single query
-    QpPoller poller{{[this] { return resources; }, [this](std::uint32_t, const QpFacts &) { return answer; },
+    bool refuses_queries = false;
+    QpPoller poller{{[this] { return resources; },
+                     [this](std::uint32_t, const QpFacts &) {
+                         return refuses_queries ? throw SystemError("cannot list a queue pair", ETIMEDOUT) : answer;
+                     },
                      [this] { return now; }}};
     HostLog log;
 };
@@ -83,9 +88,22 @@ TEST_F(QueuePairs, AReusedNumberKeepsEachSessionsOwnProcess) {
 TEST_F(QueuePairs, AFailedDumpIsNotADeparture) {
     dump({rc(17, 40, 100)});
     resources.problems["dev0"] = "timeout";
+    refuses_queries = true;
     dump({});
     EXPECT_EQ(table.live().size(), 1U);
     EXPECT_EQ(pid_of(17, 40, now + 5s), 100U);
+
+    refuses_queries = false;
+    dump({});
+    EXPECT_TRUE(table.live().empty());
+}
+
+TEST_F(QueuePairs, AreReadOneByOneWhileAnotherBreaksTheDump) {
+    dump({rc(17, 40, 100)});
+    resources.problems["dev0"] = "function not implemented";
+    answer = rc(17, 40, 100, QpState::error);
+    dump({}, 60s);
+    EXPECT_EQ(troubles_after(1s).failures.size(), 1U);
 }
 
 TEST_F(QueuePairs, OneThatADumpSkippedHasNotGone) {
@@ -136,6 +154,17 @@ TEST_F(QueuePairs, TheErrorStateIsReportedOnceUnlessItIsADisconnect) {
     EXPECT_EQ(
         std::tuple(failures[0].qp.number, failures[0].qp.peer_number, failures[0].qp.owner.pid, failures[0].basis),
         std::tuple(17U, 40U, 100U, QpFailure::Basis::error_state));
+    EXPECT_TRUE(troubles_after(1s).empty());
+}
+
+TEST_F(QueuePairs, TheErrorStateIsNoFailureOnIwarp) {
+    port.is_iwarp = true;
+    count(0);
+    QueuePair pair = rc(17, 40, 100);
+    pair.managed = {{address("192.0.2.1"), 40000}, {address("192.0.2.9"), 4420}};
+    dump({pair});
+    pair.state = QpState::error;
+    dump({pair});
     EXPECT_TRUE(troubles_after(1s).empty());
 }
 
