@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/column.hpp"
+#include "model/session.hpp"
 
 namespace rocetop {
 
@@ -16,6 +17,9 @@ struct Job {
     std::string straggler = {}; // the latest, in a few words
     std::string addresses = {}; // with commas between
 };
+
+// Its Slurm job, or what its pod's name has in common with those of the other ranks. Empty if that is not known.
+std::string job_name_of(const Owner &owner);
 
 const Columns<Job> &job_columns();
 

@@ -70,10 +70,10 @@ Sample sample_of(const Session &session, Scope scope) {
     sample.host_only = session.host_only;
     for (const Owner *owner : {&session.dst_owner, &session.src_owner}) {
         if (!owner->job.empty())
-            sample.workload = FixedText<48>(owner->job.text());
+            sample.workload = decltype(sample.workload)(owner->job.text());
         else if (!owner->pod.empty())
-            sample.workload =
-                FixedText<48>(std::string(owner->pod_namespace.text()).append("/").append(owner->pod.text()));
+            sample.workload = decltype(sample.workload)(
+                std::string(owner->pod_namespace.text()).append("/").append(owner->pod.text()));
     }
     sample.vlan = session.vlan;
     sample.vni = session.vni;

@@ -85,8 +85,8 @@ struct Sample {
     SessionState state = SessionState::active;
     bool loss_analysed = true; // if not, NAKs and timeouts are 0 here
     bool encrypted = false;
-    bool host_only = false; // then only its PSNs are counted
-    FixedText<48> workload; // the Slurm job, or NAMESPACE/POD, of the first end that has one
+    bool host_only = false;  // then only its PSNs are counted
+    FixedText<128> workload; // the Slurm job, or NAMESPACE/POD, of the first end that has one
     std::optional<Hop> hop;
     std::array<FlowSample, 2> flows;
 

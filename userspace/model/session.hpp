@@ -183,8 +183,8 @@ struct OwnerFilter {
     std::string pod_namespace = {};
 
     bool admits(const Owner &owner) const {
-        const auto fits = [](const std::string &wanted, const auto &name) {
-            return wanted.empty() || wanted == name.text();
+        const auto fits = [](std::string_view wanted, const auto &name) {
+            return wanted.empty() || wanted.substr(0, name.capacity) == name.text();
         };
         return (!pid || pid == owner.pid) && fits(command, owner.name) && fits(job, owner.job) &&
                fits(pod, owner.pod) && fits(pod_namespace, owner.pod_namespace);

@@ -1,6 +1,6 @@
 #include "source/burst_meter.hpp"
 
-#include <fmt/format.h>
+#include "model/job.hpp"
 
 #include <algorithm>
 
@@ -9,14 +9,6 @@ namespace {
 
 // In one window. A step has one or two, so this allows for steps of 40 ms in the default report-interval.
 constexpr std::size_t most_bursts = 512;
-
-// The pods of one workload differ in the last part of their names.
-std::string job_of(const Owner &owner) {
-    const std::string_view pod = owner.pod.text();
-    if (!owner.job.empty() || pod.empty())
-        return std::string(owner.job.text());
-    return fmt::format("{}/{}", owner.pod_namespace.text(), pod.substr(0, pod.rfind('-')));
-}
 
 } // namespace
 
@@ -78,7 +70,7 @@ void BurstMeter::add(const Record &record) {
         seen.is_sender_local |= sender.is_known() || !sender.name.empty();
         for (const Owner *owner : {&session.src_owner, &session.dst_owner})
             if (seen.job.empty())
-                seen.job = job_of(*owner);
+                seen.job = job_name_of(*owner);
     }
 }
 
