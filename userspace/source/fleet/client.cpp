@@ -63,10 +63,13 @@ int gives_up(void *stop, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
 } // namespace
 
 void append_escaped(std::string &out, std::string_view text) {
+    constexpr std::string_view special = "\t\n\r\\'";
+    constexpr std::string_view letters = "tnr\\'";
     for (const char character : text) {
-        if (character == '\t' || character == '\n' || character == '\\' || character == '\'')
-            out += '\\';
-        out += character == '\t' ? 't' : character == '\n' ? 'n' : character;
+        if (const std::size_t place = special.find(character); place != std::string_view::npos)
+            out.append(1, '\\').append(1, letters[place]);
+        else
+            out += character;
     }
 }
 

@@ -22,8 +22,6 @@ constexpr std::chrono::days remembered{1};
 constexpr std::chrono::seconds longest_idle_row{60};
 // Of the text of bursts. They take about twice that in memory.
 constexpr std::uint64_t most_burst_bytes = 256 << 20;
-// So that a statement stays within the server's default max_query_size.
-constexpr std::size_t most_named_pairs = 2000;
 
 // One query's reading of the server.
 class FleetReading {
@@ -204,9 +202,7 @@ std::optional<std::string> FleetReading::pairs_in_trouble() {
                        });
     if (pairs.empty())
         return std::nullopt;
-    if (pairs.size() > most_named_pairs)
-        return "";
-    return fmt::format("concat(src_ip, ' ', dst_ip) IN ({})", fmt::join(pairs, ", "));
+    return narrowed_to("concat(src_ip, ' ', dst_ip)", pairs);
 }
 
 void FleetReading::read_sessions(const std::string &condition) {

@@ -12,9 +12,6 @@ namespace {
 // Flows pair and part, so that is what a record's sums are kept by.
 constexpr auto session_key = std::to_array<std::string_view>({"stream", "id", "s2d_flow_id", "d2s_flow_id"});
 
-// So that a statement stays within the server's default max_query_size.
-constexpr std::size_t most_named_hosts = 1500;
-
 std::string sum_of_buckets(const std::string &column) {
     const auto part = [&](int which) {
         return fmt::format("arrayMap(x -> toUInt64OrZero(splitByChar(':', x)[{}]), splitByChar(' ', ifNull({}, '')))",
@@ -97,13 +94,12 @@ void read_session_sums(FleetTables &tables, std::string condition,
                        const std::function<void(std::string_view, Record &)> &on_record) {
     // With FINAL the server reads every column of a row before it tests any, but it can pass over whole hosts.
     if (!condition.empty()) {
-        std::vector<std::string> hosts;
+        std::set<std::string> hosts;
         tables.select(fmt::format("SELECT DISTINCT host {} AND {}", tables.rows_of(session_table), condition),
-                      [&](FleetTables::Fields fields) { hosts.push_back(clickhouse_string(fields[0].value_or(""))); });
+                      [&](FleetTables::Fields fields) { hosts.insert(clickhouse_string(fields[0].value_or(""))); });
         if (hosts.empty())
             return;
-        condition = " AND " + condition +
-                    (hosts.size() <= most_named_hosts ? fmt::format(" AND host IN ({})", fmt::join(hosts, ", ")) : "");
+        condition = fmt::format(" AND {} AND {}", condition, narrowed_to("host", hosts));
     }
     tables.select<Record>(session_table, stored_record_columns(), sum_of_records,
                           fmt::format("{}{} GROUP BY host, {} ORDER BY host, stream, max(sequence)",

@@ -39,6 +39,12 @@ std::string clickhouse_string(std::string_view text) {
     return quoted + '\'';
 }
 
+std::string narrowed_to(std::string_view expression, const std::set<std::string> &values) {
+    constexpr std::size_t most_bytes = 96 << 10;
+    const std::string condition = fmt::format("{} IN ({})", expression, fmt::join(values, ", "));
+    return condition.size() <= most_bytes ? condition : "1";
+}
+
 FleetTables::FleetTables(const ClickHouseSettings &settings, std::span<const std::string> hosts, WallTime since,
                          WallTime until)
     : client_(settings, {}), database_(settings.database), since_(since), until_(until) {
