@@ -165,6 +165,16 @@ TEST_F(History, OutlastsAStepOfTheClockByItsAge) {
     EXPECT_THAT(ask().sessions, IsEmpty());
 }
 
+TEST_F(History, IsWholeInACopyWithoutItsLog) {
+    open(roomy).report(10s, {{.count = 3}});
+    load_->report(10s, {{.first = 3, .count = 1}});
+    const std::filesystem::path copy = directory_.path() / "copy.db";
+    std::filesystem::copy_file(file(), copy);
+    std::size_t sessions = 0;
+    HistorySource(HistoryReader::Copy{copy}, {}).ask({.on_session = [&](const Session &) { sessions++; }});
+    EXPECT_EQ(sessions, 4);
+}
+
 TEST_F(History, GoesOnInACopyWhenAReaderNeverLetsGo) {
     open(small).report(10s, {{.count = 10}});
     const HistoryReader stuck(directory_.path());

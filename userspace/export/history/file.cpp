@@ -79,10 +79,10 @@ HistoryFile::HistoryFile(const fs::path &directory, std::uint64_t most_bytes)
     if (!exists)
         connection_.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     // With a write-ahead log no reader holds the writer up, and one that may not write can read after a kill.
-    // NORMAL syncs only at checkpoints: a crash of the machine can lose the last records, but damages nothing.
+    // Each commit is moved on into the file, so that a copy of the file alone does not lack the latest rows.
     connection_.execute(
         fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                    "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = {};"
+                    "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 1; PRAGMA journal_size_limit = {};"
                     "{} BEGIN IMMEDIATE",
                     usual_log_bytes, was_lowered ? "PRAGMA wal_checkpoint(RESTART);" : ""));
     if (!exists)
