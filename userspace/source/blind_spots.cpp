@@ -9,7 +9,8 @@ using Spot = BlindSpotKind;
 
 // Fewer may be a port's own management traffic, or fall just beside the window.
 constexpr std::uint64_t least_hidden_packets = 100;
-// Every flow is unpaired until its first answer.
+// Every flow is unpaired until its first answer, so one that is younger and smaller than this is no blind spot yet.
+constexpr std::chrono::seconds least_unpaired_age{1};
 constexpr std::uint64_t least_unpaired_packets = 32;
 
 constexpr auto uncounted_reasons = std::to_array<std::pair<not_counted_reason, std::string_view>>({
@@ -98,7 +99,8 @@ void note_ports(Window &window, const std::vector<Port> &ports, bool has_ethtool
     }
 }
 
-std::optional<BlindSpot> not_analysed(const Session &session) {
+std::optional<BlindSpot> not_analysed(const Record &record) {
+    const Session &session = record.session;
     const std::uint64_t packets = session.s2d.counters.packets + (session.d2s ? session.d2s->counters.packets : 0);
     const auto spot = [&](const char *subject, const char *reason) {
         return packets != 0 ? std::optional(BlindSpot{Spot::not_analysed, subject, reason, {}, {}, packets})
@@ -115,7 +117,9 @@ std::optional<BlindSpot> not_analysed(const Session &session) {
                     "Their transport headers are hidden, so their loss and round trips are not known.");
     if (session.service == SERVICE_UC || session.service == SERVICE_UD)
         return spot("UC and UD sessions", "Nothing is acknowledged or resent on them, so their loss cannot be told.");
-    if (!session.d2s && session.loss_analysed && packets >= least_unpaired_packets)
+    const bool may_pair_soon = record.reason == ReportReason::interval && packets < least_unpaired_packets &&
+                               record.time - session.created < least_unpaired_age;
+    if (!session.d2s && session.loss_analysed && !may_pair_soon)
         return spot(
             "unpaired flows",
             "Their answers were not seen or could not be matched, so their NAKs and round trips are not known.");

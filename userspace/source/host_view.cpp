@@ -49,8 +49,8 @@ void HostView::complete(Window &window, bool is_final) {
     }
     std::vector<BlindSpot> spots = watch_.blind_spots(is_final);
     if (sessions_.has_listed()) {
-        Session listed;
-        listed.host_only = true;
+        Record listed;
+        listed.session.host_only = true;
         spots.push_back(not_analysed(listed).value());
     }
     if (sessions_.is_overflowing())

@@ -39,7 +39,7 @@ void WindowMaker::add(const Record &record) {
     if (session.is_agent_view()) {
         if (session.s2d.counters.packets >= least_path_samples * session.sampling->rate)
             open_.agent_views.push_back(sample_of(session, Scope::whole));
-    } else if (std::optional<BlindSpot> spot = not_analysed(session)) {
+    } else if (std::optional<BlindSpot> spot = not_analysed(record)) {
         spot->began = record.began;
         spot->ended = std::max(record.began, session.last_seen);
         add_blind_spot(open_.blind_spots, *spot);

@@ -58,8 +58,8 @@ void note_policy(Window &window, const Policy &policy);
 // Also adds the ports that changed. Pause frames are counted by ethtool, which only a live host has.
 void note_ports(Window &window, const std::vector<Port> &ports, bool has_ethtool, bool watches_packets);
 
-// Why a session's loss cannot be judged, if it cannot. Its counters are the changes of one window.
-std::optional<BlindSpot> not_analysed(const Session &session);
+// Why a session's loss cannot be judged, if it cannot.
+std::optional<BlindSpot> not_analysed(const Record &record);
 
 // For an answer about a time in which no packet was counted in any session. It adds nothing if the reason is there.
 void note_silence(std::vector<BlindSpot> &spots, WallTime began, WallTime ended);

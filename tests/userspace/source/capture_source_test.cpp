@@ -146,5 +146,19 @@ TEST(CaptureSource, ListsAgedSessionsWithRatesOverTheirLifeAndSelects) {
     EXPECT_EQ(sessions_of(source, selection).size(), 0);
 }
 
+TEST(CaptureSource, OfOneDirectionIsNoAllClearHoweverShort) {
+    const Connection connection(18, 24);
+    const TemporaryDirectory directory;
+    const auto spots_of = [&](const Packet &second) {
+        const std::string file =
+            pcap_file({{1000s, connection.client.write(0).frame()}, {1000s + 1ms, second.frame()}});
+        return FileSource({directory.write("short.pcap", file).string()}).ask({.findings = true}).blind_spots;
+    };
+    EXPECT_TRUE(spots_of(connection.server.ack(0)).empty());
+    const std::vector<BlindSpot> spots = spots_of(connection.client.write(1));
+    ASSERT_EQ(spots.size(), 1);
+    EXPECT_EQ(spots[0].subject, "unpaired flows");
+}
+
 } // namespace
 } // namespace rocetop::test

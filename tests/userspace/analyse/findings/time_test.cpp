@@ -139,7 +139,7 @@ TEST_F(OverTime, AnAnswerSaysWhatItCouldNotSee) {
         fabric.send({Connection(qp, qp).client.write(0)});
     EXPECT_THAT(blind_spots(), ElementsAre("table-full"));
     run_for(290);
-    EXPECT_THAT(blind_spots(), ElementsAre("table-full"));
+    EXPECT_THAT(blind_spots(), ElementsAre("not-analysed", "table-full")); // those that fitted were never answered
     run_for(30);
     EXPECT_THAT(blind_spots(), IsEmpty());
 }
