@@ -135,7 +135,7 @@ INLINE void adopt_sequence(struct flow *flow, const struct flow *old) {
 
 /* Its totals must go on from where they were, since user space reports their rises. */
 INLINE void adopt_trouble(struct flow *flow, __u32 slot, const struct flow *old, const struct trouble *its) {
-    struct trouble *trouble = old->flags & FLOW_TROUBLED || old->has_holes ? make_trouble(slot) : NULL;
+    struct trouble *trouble = has_trouble(old) ? make_trouble(slot) : NULL;
     if (!trouble)
         return;
     *trouble = *its;

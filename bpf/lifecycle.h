@@ -90,7 +90,7 @@ SUBPROGRAM int introduce(__u32 slot, const struct packet *packet) {
 INLINE void remember(const struct flow *flow, __u32 slot) {
     if (flow->key.protocol == PROTOCOL_IWARP && !flow->closed)
         map_replace(streams, &flow->key, &flow->iwarp);
-    if (flow->closed || flow->key.src_qp || !flow->key.dst_qp)
+    if (!may_wake(flow))
         return;
     struct memo memo = {.connection = flow->connection,
                         .next = flow->next,

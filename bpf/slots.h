@@ -78,7 +78,7 @@ INLINE bool unlink_flow(struct flow *flow, __u32 slot) {
 }
 
 INLINE void free_extras(const struct flow *flow, __u32 slot) {
-    if (flow->flags & FLOW_TROUBLED || flow->has_holes)
+    if (has_trouble(flow))
         paged_erase(troubles, slot);
     if (flow->rtt_spilled)
         paged_erase(rtt_spills, slot);

@@ -228,6 +228,16 @@ static_assert(offsetof(struct flow, last_seen) == 64, "the key shares a line wit
 static_assert(offsetof(struct flow, exchange) % 64 == 0 && sizeof(struct exchange) == 64, "one line for an exchange");
 static_assert(sizeof(struct flow) == 10 * 64, "records are whole cache lines");
 
+/* Whether it has an entry in the map of troubles. */
+static inline bool has_trouble(const struct flow *flow) {
+    return (flow->flags & FLOW_TROUBLED) != 0 || flow->has_holes != 0;
+}
+
+/* Whether later packets of its key would go on with its PSNs, so that a memo of it is of use when it is aged. */
+static inline bool may_wake(const struct flow *flow) {
+    return flow->closed == 0 && flow->key.src_qp == 0 && flow->key.dst_qp != 0;
+}
+
 static inline __u64 total_of(const struct flow *flow, __u32 counter) {
     const volatile __u64 *own = (const volatile __u64 *)&flow->counters; /* NOLINT(modernize-use-auto): also C */
     const volatile __u64 *others = flow->from_other_cpus;

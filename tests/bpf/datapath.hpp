@@ -83,7 +83,7 @@ std::string hook_name(const testing::TestParamInfo<Hook> &info);
 #define ON_EVERY_HOOK(suite)                                                                                           \
     INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(Hook::xdp, Hook::tc, Hook::native), hook_name)
 #define IN_THE_KERNEL(suite) INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(Hook::xdp, Hook::tc), hook_name)
-// For cases that move the clock.
+// For cases that move the clock, or need a large table.
 #define NATIVELY(suite) INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(Hook::native), hook_name)
 
 } // namespace rocetop::test

@@ -171,6 +171,23 @@ TEST_P(Lifecycle, AnAgedSessionWakesWithItsPairingAndItsClient) {
     EXPECT_EQ(found.d2s.value().counters.packets, 1);
 }
 
+class MassAgeing : public Lifecycle {};
+NATIVELY(MassAgeing);
+
+TEST_P(MassAgeing, KeepsAPairingHoweverManyUnpairedFlowsFollowIt) {
+    constexpr std::uint32_t crowd = MEMOS + 2 * COMMAND_SLOTS;
+    datapath_->table().set_limit(2 * crowd);
+    connect(connection_);
+    exchange(connection_, 0);
+    for (std::uint32_t qp = 1000; qp < 1000 + crowd; qp++)
+        feed(Packet{.src = ip("192.0.2.77"), .dst_qp = qp, .psn = qp * 401});
+    ASSERT_EQ(statistics().active, crowd + 1);
+    age_all();
+
+    feed(client.write(1));
+    EXPECT_EQ(session().paired_by, PAIRED_BY_CM);
+}
+
 TEST_P(Lifecycle, AgedSessionsWakePairedThoughTheyAreNowInStep) {
     const std::array connections = {Connection(101, 201).on_ports(1, 1), Connection(102, 202).on_ports(1, 1)};
     for (const Connection &connection : connections)

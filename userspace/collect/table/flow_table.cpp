@@ -130,9 +130,14 @@ Moment FlowTable::now() {
 
 // A batch is run again if a program on another CPU held one of its chains in that instant.
 void FlowTable::retire(const std::vector<Slot> &slots) {
+    // The memos of any flows before this one would only be pushed out by those that follow.
+    std::size_t first_remembered = slots.size();
+    for (std::size_t memos = 0; first_remembered != 0 && memos < MEMOS;) {
+        const flow &record = at(slots[--first_remembered]);
+        memos += may_wake(&record) && record.connection.role != ROLE_UNKNOWN ? 1 : 0;
+    }
     for (std::size_t first = 0; first < slots.size();) {
-        // The memos of any earlier flows would only be pushed out by those of the last.
-        memory_.command->remembers = slots.size() - first <= std::size_t{MEMOS} + COMMAND_SLOTS ? 1 : 0;
+        memory_.command->remembers = first + COMMAND_SLOTS > first_remembered ? 1 : 0;
         if (run(COMMAND_RETIRE, batch_at(slots, first)) == 0)
             first += COMMAND_SLOTS;
     }

@@ -52,9 +52,7 @@ public:
     // The reverse flow's slot, or 0.
     Slot peer_of(Slot slot) const;
     // All zeros for a flow that has had none.
-    trouble trouble_of(Slot slot) const {
-        return (at(slot).flags & FLOW_TROUBLED) != 0 || at(slot).has_holes != 0 ? read_trouble(slot) : trouble{};
-    }
+    trouble trouble_of(Slot slot) const { return has_trouble(&at(slot)) ? read_trouble(slot) : trouble{}; }
     // Only the bits of CELL_COUNT_MASK are sure.
     RttBuckets buckets_of(Slot slot) const;
     // Whether no packet will ever come, as at the end of a capture.
