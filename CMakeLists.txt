@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rocetop VERSION 0.1.0 DESCRIPTION "Passive RDMA flow accounting for Linux" LANGUAGES C CXX)
+project(rocetop VERSION 0.2.0 DESCRIPTION "Passive RDMA flow accounting for Linux" LANGUAGES C CXX)
 
 option(ROCETOP_WERROR "Treat compiler warnings as errors" OFF)
 option(ROCETOP_TESTS "Build the tests and benchmarks" ON)

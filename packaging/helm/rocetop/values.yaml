@@ -7,7 +7,8 @@ image:
 imagePullSecrets: []
 
 # Interfaces whose packets are counted, each as the arguments of `rocectl attach`: ["eth1", "eth2 --mirror"].
-# The node's queue pairs and ports need none. A pod is not ready until all of these are attached.
+# The node's queue pairs and ports need none. A pod is not ready until all of these are attached, and pods that are not
+# ready hold up an upgrade. So choose the nodes that have them with nodeSelector.
 interfaces: []
 
 # The keys of rocetop.toml, such as {max-flows: 262144}. metrics-listen comes from `metrics` below.
