@@ -217,6 +217,18 @@ class HostSessions(FabricCase):
             product.rocectl("shutdown")
             roced.wait(TIMEOUT_S)
 
+    def test_a_container_that_is_killed_does_not_hang_the_kernel(self) -> None:
+        product.rocectl("shutdown")
+        with background("unshare", "--pid", "--mount-proc", "--kill-child",
+                        "sh", "-c", '"$0" & wait', BUILD_DIR / "bin/roced") as container:
+            try:
+                wait_until(product.daemon_pid, "roced is up", timeout=TIMEOUT_S)
+                roced = Path(f"/proc/{product.daemon_pid()}")
+                self.assertRegex(product.rocectl("status"), r"QP hooks +[1-9]")
+            finally:
+                container.kill()
+        wait_until(lambda: not roced.exists(), "roced is gone", timeout=TIMEOUT_S)
+
     def test_devices_of_other_namespaces_are_a_blind_spot(self) -> None:
         def is_told() -> bool:
             return any(spot["kind"] == "other-namespace"

@@ -27,6 +27,7 @@ constexpr __u32 ring_bytes = 1 << 20; // some 4,500 events
 constexpr std::chrono::milliseconds look_period{500};
 constexpr int attached = 1;
 constexpr int other_layouts = -EPROTO;
+constexpr int could_deadlock = -EDEADLK;
 constexpr int not_supported = -524; // the kernel's own ENOTSUPP, which the C library has no name or text for
 
 Object open_hooks() {
@@ -78,6 +79,24 @@ bool has_layouts_of_its_own() {
     return false;
 }
 
+__u32 own_pid_namespace() {
+    struct stat status {};
+    ::stat("/proc/self/ns/pid", &status);
+    return static_cast<__u32>(status.st_ino);
+}
+
+// Removing an fentry program waits for every process that is exiting, and the first process of a PID namespace exits
+// only after all its others. So a container that was stopped would hang, and all ftrace on the host with it. Linux
+// ceased to wait for those in 6.9, when it gave each task an rcu_tasks_exit_list.
+bool tracing_could_deadlock() {
+    constexpr __u32 first_pid_namespace = 0xeffffffc;
+    if (own_pid_namespace() == first_pid_namespace)
+        return false;
+    const Btf kernel(btf__parse("/sys/kernel/btf/vmlinux", nullptr), btf__free);
+    const auto has = [&](const char *member) { return kernel && btf__find_str(kernel.get(), member) > 0; };
+    return has("rcu_tasks_holdout") && !has("rcu_tasks_exit_list");
+}
+
 std::string problem_of(int outcome) {
     switch (outcome) {
     case attached:
@@ -93,6 +112,8 @@ std::string problem_of(int outcome) {
         return "this kernel cannot attach BPF to a function, which on arm64 takes Linux 6.4";
     case other_layouts:
         return "ib_core was built apart from the kernel, and its structures may differ";
+    case could_deadlock:
+        return "this kernel could hang when a container with such a hook stops; use the host's PID namespace";
     default:
         return fmt::format("it cannot be loaded ({}); ROCETOP_BPF_LOG=1 shows why", std::strerror(-outcome));
     }
@@ -155,9 +176,7 @@ void QpHooks::set_outcome(std::size_t hook, int value) {
 // Each load reads the kernel's whole BTF, so they are loaded together.
 int QpHooks::attach(const std::vector<std::size_t> &chosen, Means means) {
     Object object = open_hooks();
-    struct stat own_namespace {};
-    ::stat("/proc/self/ns/pid", &own_namespace);
-    object->rodata->pid_namespace_inode = static_cast<__u32>(own_namespace.st_ino);
+    object->rodata->pid_namespace_inode = own_pid_namespace();
     bpf_map__reuse_fd(object->maps.qp_events, ring_.get());
     bpf_map__reuse_fd(object->maps.qp_board, board_map_.get());
     for (bpf_program *program = nullptr; (program = bpf_object__next_program(object->obj, program)) != nullptr;)
@@ -194,11 +213,13 @@ void QpHooks::attach_new() {
             chosen.push_back(hook);
     if (chosen.empty())
         return;
-    const int common = has_layouts_of_its_own() ? other_layouts : attach(chosen, Means::tracing);
+    const int common = has_layouts_of_its_own()   ? other_layouts
+                       : tracing_could_deadlock() ? could_deadlock
+                                                  : attach(chosen, Means::tracing);
     const bool is_hopeless = common == other_layouts || common == -EPERM;
     // A function that this kernel lacks must not keep the others off.
     for (const std::size_t hook : common != 0 ? chosen : std::vector<std::size_t>())
-        if (const int error = is_hopeless ? common : attach({hook}, Means::tracing))
+        if (const int error = is_hopeless || common == could_deadlock ? common : attach({hook}, Means::tracing))
             set_outcome(hook, error);
     std::erase_if(chosen, [&](std::size_t hook) { return outcome(hook) == attached || !parts_->has_kprobe[hook]; });
     if (const int error = is_hopeless || chosen.empty() ? 0 : attach(chosen, Means::kprobes))
