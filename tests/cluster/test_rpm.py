@@ -15,12 +15,7 @@ RPM = "/root/rocetop.rpm"
 
 
 class Rpm(test_service.Service):
-    """It boots its root as the Debian package's test does, and takes that test's place."""
-
-    def test_install_run_upgrade_and_purge(self):
-        self.boot()
-        # No udev runs here to announce the interface.
-        self.inside("systemctl", "mask", f"sys-subsystem-net-devices-{CLIENT.interface}.device")
+    def test_install_run_reinstall_and_erase(self):
         self.assertEqual({line for line in self.inside("rpm", "-qp", "--requires", RPM).splitlines()
                           if not line.startswith("rpmlib(")},
                          {"/bin/sh", "/usr/sbin/groupadd", "libc.so.6(GLIBC_2.28)(64bit)"})
