@@ -46,8 +46,12 @@ def background(*command: Argument) -> Iterator[subprocess.Popen[str]]:
 
 def wait_until(condition: Callable[[], object], what: str, timeout: float = 30,
                pause: float = 0.1) -> None:
-    deadline = time.monotonic() + timeout
+    asked = time.monotonic()
+    deadline = asked + timeout
     while not condition():
-        if time.monotonic() > deadline:
+        now = time.monotonic()
+        if now > deadline:
             raise AssertionError(f"waited {timeout} s until {what}")
-        time.sleep(pause)
+        # Under emulation, starting programs to ask would take most of a CPU from what is awaited.
+        time.sleep(max(pause, min(3 * (now - asked), 1)))
+        asked = time.monotonic()

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import signal
 import socket
 import struct
@@ -27,8 +28,16 @@ def _isolate() -> None:
     os.mkdir(os.environ["ROCETOP_CONFIG_DIR"])
 
 
+@functools.cache
+def _keep_in_memory() -> None:
+    """Have the overlay copy rocectl's libraries: to open each on the host takes most of a run."""
+    libraries = run("env", "LD_TRACE_LOADED_OBJECTS=1", BUILD_DIR / "bin/rocectl")
+    run("touch", *re.findall(r"=> (/\S+)", libraries))
+
+
 def rocectl(*arguments: str) -> str:
     _isolate()
+    _keep_in_memory()
     return run(BUILD_DIR / "bin/rocectl", *arguments)
 
 
