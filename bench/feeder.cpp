@@ -4,6 +4,7 @@
 
 #include <bpf/bpf.h>
 #include <feed.skel.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -55,6 +56,12 @@ Nanos Feeder::feed(Program program, Stream &stream, std::uint64_t frames) {
         spent += run();
     }
     return spent;
+}
+
+int bind_to_cpu(int cpu) {
+    cpu_set_t only{};
+    CPU_SET(cpu, &only);
+    return ::sched_setaffinity(0, sizeof(only), &only);
 }
 
 Nanos cpu_time() {

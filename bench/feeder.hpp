@@ -38,5 +38,7 @@ private:
 
 // Of the calling thread, in the kernel and outside it. Unlike the wall clock, it stands while others have the CPU.
 Nanos cpu_time();
+// Keeps the calling thread there. Gives what sched_setaffinity() does.
+int bind_to_cpu(int cpu);
 
 } // namespace rocetop::bench

@@ -146,9 +146,7 @@ Costs costs_of(const Scenario &scenario, const Setup &setup) {
 // As with a receive queue, a flow's packets stay on one CPU.
 Costs costs_on_one_cpu(const Scenario &scenario, const Setup &setup) {
     const auto work = [&] {
-        cpu_set_t only{};
-        CPU_SET(::sched_getcpu(), &only);
-        check(::sched_setaffinity(0, sizeof(only), &only), "cannot bind to a CPU");
+        check(bind_to_cpu(::sched_getcpu()), "cannot bind to a CPU");
         return costs_of(scenario, setup);
     };
     return std::async(std::launch::async, work).get();

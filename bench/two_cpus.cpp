@@ -78,9 +78,7 @@ private:
 
     std::future<Stint> start(std::size_t side, std::latch &ready) {
         return std::async(std::launch::async, [this, side, &ready] {
-            cpu_set_t only{};
-            CPU_SET(cpus_[side], &only);
-            const int bound = ::sched_setaffinity(0, sizeof(only), &only);
+            const int bound = bind_to_cpu(cpus_[side]);
             ready.arrive_and_wait();
             check(bound, "cannot bind to a CPU");
             return Stint{monotonic_now(), feeders_[side].run(), monotonic_now()};
