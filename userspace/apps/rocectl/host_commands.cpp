@@ -74,7 +74,7 @@ Resources list_queue_pairs(const Context &context) {
     for (QueuePair &pair : resources.queue_pairs)
         if (const auto same = known.extract({std::string(pair.device.text()), pair.number});
             same && (same.mapped().peer_number == pair.peer_number || pair.is_xrc()))
-            pair.path = same.mapped().path;
+            std::tie(pair.path, pair.peer_number) = std::tie(same.mapped().path, same.mapped().peer_number);
     // The daemon also knows those that netlink does not, or failed to list.
     for (const auto &[key, qp] : known)
         if (qp.is_devx || (!hooks && resources.problems.contains(key.first)))

@@ -63,6 +63,11 @@ public:
         return list;
     }
 
+    std::optional<ManagedConnection> connection_of(std::uint32_t number) {
+        const auto found = connections().extract(number);
+        return found ? std::optional(found.mapped().first) : std::nullopt;
+    }
+
     std::uint64_t memory_bytes() const {
         std::uint64_t bytes = 0;
         for_each(nldev("memory regions", RDMA_NLDEV_CMD_RES_MR_GET), RDMA_NLDEV_ATTR_RES_MR,
@@ -217,6 +222,9 @@ std::optional<QueuePair> read_queue_pair(std::uint32_t device_index, const QpFac
         if (error.code() != ENOENT)
             throw;
     }
+    // Only the connection manager can tell an orderly disconnect from a failure.
+    if (pair && pair->state == QpState::error)
+        pair->managed = ResourceReader(known.device.text(), device_index).connection_of(pair->number);
     return pair;
 }
 

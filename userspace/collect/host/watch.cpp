@@ -121,6 +121,7 @@ void HostWatch::read_queue_pairs() {
     {
         const std::scoped_lock lock(mutex_);
         log_.note_resources(*dumped);
+        problems_ = dumped->problems;
     }
     if (const auto problem = dumped->problems.begin(); problem != dumped->problems.end())
         throw Error(problem->first + ": " + problem->second);
@@ -169,6 +170,10 @@ std::vector<BlindSpot> HostWatch::blind_spots(bool is_final) {
                          fmt::format("There is no hook on {}: {}. So {}.", fmt::join(functions, ", "), cause.second,
                                      cost_of_missing(cause.first))});
     const std::scoped_lock lock(mutex_);
+    for (const auto &[device, problem] : problems_)
+        spots.push_back(
+            {BlindSpotKind::source_failed, device,
+             fmt::format("The kernel's list of its QPs is incomplete, so some may be missing: {}.", problem)});
     if (hides_namespaces_)
         spots.push_back({BlindSpotKind::other_namespace, "",
                          "RDMA devices in other network namespaces cannot be asked, so their ports, their QPs' PSNs "

@@ -61,6 +61,7 @@ private:
     std::vector<HostNews> news_;
     std::uint64_t unposted_ = 0;
     std::uint64_t losses_told_ = 0;
+    decltype(Resources::problems) problems_; // of the latest dump
     bool hides_namespaces_ = false;
     std::vector<std::jthread> threads_; // last, so that they stop first
 };

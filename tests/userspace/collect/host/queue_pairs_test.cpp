@@ -211,6 +211,23 @@ TEST(HostWatch, OnlyReadingsThatStaySlowComeLessOften) {
     EXPECT_EQ(pause_after_reading(2s, 2s), 8s);
 }
 
+TEST(HostWatch, ABrokenDumpIsABlindSpot) {
+    const TemporaryDirectory tree;
+    std::promise<void> complained;
+    std::once_flag once;
+    HostWatch watch(
+        Sysfs(tree.path()), [&](const std::string &) { std::call_once(once, [&] { complained.set_value(); }); }, {},
+        [] {
+            Resources resources;
+            resources.problems["dev0"] = "cannot list queue pairs";
+            return resources;
+        });
+    complained.get_future().wait();
+    const std::vector<BlindSpot> spots = watch.blind_spots(false);
+    ASSERT_EQ(spots.size(), 1U);
+    EXPECT_EQ(std::tuple(spots[0].kind, spots[0].subject), std::tuple(BlindSpotKind::source_failed, "dev0"));
+}
+
 TEST(HostWatch, AStuckDumpHoldsUpNeitherQueriesNorPorts) {
     const TemporaryDirectory tree;
     tree.write("class/infiniband/dev0/ports/1/hw_counters/tx_bytes", "5\n");
