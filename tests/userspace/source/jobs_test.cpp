@@ -7,6 +7,9 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include <deque>
+#include <set>
+
 namespace rocetop::test {
 namespace {
 
@@ -243,6 +246,27 @@ TEST(Bursts, ComeBackFromTheirTextAndDamageLosesOnlyItsPair) {
     EXPECT_EQ(text, "198.18.0.1 198.18.0.2 a_b_c 250000 12500 3 4096 1 1 -1000 3000 7 99 1000000 0 1 5;198.18.0.2 "
                     "2001:db8::1  0 0 0 0 0 0;");
     EXPECT_EQ(bursts_as_text(bursts_from_text("x y;;198.18.0.1 198.18.0.2 j 1;" + text, origin), origin), text);
+}
+
+TEST(Jobs, PodsWithAnIndexHaveOneNameOnlyIfTheyWorkTogether) {
+    const auto names_of = [](const std::vector<std::pair<int, int>> &links) {
+        const auto host = [](int number) { return Prefix::parse(fmt::format("192.0.2.{}", number)).address; };
+        std::deque<PairBursts> pairs;
+        std::vector<const PairBursts *> all;
+        for (const auto &[from, to] : links) {
+            PairBursts &pair = pairs.emplace_back(PairBursts{{host(from), host(to)}});
+            pair.job = fmt::format("ml/train-{}", from);
+            for (int step = 0; step < 20; step++)
+                pair.bursts.push_back({WallTime(1000s + step * 1s), WallTime(1000s + step * 1s + 100ms), 1000});
+            all.push_back(&pair);
+        }
+        std::set<std::string> names;
+        for (const JobTraffic &job : find_jobs(all))
+            names.insert(job.name);
+        return names;
+    };
+    EXPECT_EQ(names_of({{1, 2}, {2, 3}, {3, 1}}), std::set<std::string>{"ml/train"});
+    EXPECT_EQ(names_of({{1, 2}, {3, 4}}), (std::set<std::string>{"ml/train-1", "ml/train-3"}));
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "base/quantile.hpp"
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 namespace rocetop {
@@ -97,6 +98,22 @@ void find_shape(JobTraffic &job) {
         job.is_in_star.push_back(hubs[connected.find(host)] <= 1);
 }
 
+// The pods of an Indexed Job still differ in an index, as "ml/train-0" and "ml/train-1". So do separate jobs of a
+// sweep, which is why the index is dropped only here, once the traffic has shown that they work together.
+std::string common_name(std::span<const PairBursts *const> pairs) {
+    std::set<std::string_view> names;
+    for (const PairBursts *pair : pairs)
+        if (!pair->job.empty())
+            names.insert(pair->job);
+    if (names.empty())
+        return "";
+    const auto stem = [](std::string_view name) { return name.substr(0, name.rfind('-')); };
+    const std::string_view first = *names.begin();
+    const bool share_stem = std::ranges::all_of(names, [&](auto name) { return stem(name) == stem(first); });
+    return std::string(names.size() > 1 && share_stem && stem(first).find('/') != std::string_view::npos ? stem(first)
+                                                                                                         : first);
+}
+
 JobTraffic job_of(std::span<const PairBursts *const> pairs) {
     JobTraffic job;
     ByAddress<std::size_t> places;
@@ -112,12 +129,11 @@ JobTraffic job_of(std::span<const PairBursts *const> pairs) {
     job.began = WallTime::max();
     for (const PairBursts *pair : pairs) {
         job.pairs.push_back({pair, places[pair->hosts[0]], places[pair->hosts[1]]});
-        if (!pair->job.empty() && (job.name.empty() || pair->job < job.name))
-            job.name = pair->job;
         job.began = std::min(job.began, pair->bursts.front().began);
         job.ended = std::max(job.ended, pair->bursts.back().ended);
         resolutions.push_back(pair->resolution);
     }
+    job.name = common_name(pairs);
     job.resolution = median(std::move(resolutions));
     find_shape(job);
     return job;
