@@ -42,7 +42,8 @@ RUNNABLE = r"(sudo )?(rocectl|rocetop|sqlite3|curl|cd) "
 
 # Each is reported as skipped. A command that is neither runnable nor here fails the test.
 NOT_RUN = {
-    r"scripts/(demo|test|package)\b": "it builds the project; scripts/check-package runs it",
+    r"scripts/(demo|package)\b": "it builds the project; scripts/check-package runs it",
+    r"scripts/test\b": "it is what runs this test",
     r"\bapt install|\badduser|\bsystemctl":
         "it changes the system's packages, users or units; scripts/check-package has a root for it",
     r"clickhouse": "it needs the installed package and a server with TLS; see test_clickhouse",

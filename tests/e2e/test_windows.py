@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import Case, SandboxCase
 from roce import CLIENT, RNR_NAK, SEQUENCE_NAK, SERVER, Connection, frame, write_pcap
 from sandbox import NIC, ROCECTL, SOURCE_DIR, query, rocectl, run, wait_for
-from traffic import connections, packets_in
+from traffic import connections, flowing, packets_in
 
 ROCETOP = ROCECTL.with_name("rocetop")
 FIRST_SECOND = 1_700_000_000
@@ -263,8 +263,8 @@ class BlindSpots(SandboxCase):
                  "there is a history")
         (self.box.state_dir / "filler").write_bytes(
             bytes(shutil.disk_usage(self.box.state_dir).free - os.sysconf("SC_PAGESIZE")))
-        self.wire.exchange(Connection())
-        self.wait_for_warning("No space left")
+        with flowing(self.wire, connections(1000)):  # a few records would fit in the log
+            self.wait_for_warning("No space left")
         self.assertIn("No space left",
                       blind_spots("diagnose", "--since", "1h")["history-failing"]["reason"])
         self.box.stop_daemon(signal.SIGKILL)
