@@ -10,7 +10,7 @@ using Spot = BlindSpotKind;
 // Fewer may be a port's own management traffic, or fall just beside the window.
 constexpr std::uint64_t least_hidden_packets = 100;
 // Every flow is unpaired until its first answer, so one that is younger and smaller than this is no blind spot yet.
-constexpr std::chrono::seconds least_unpaired_age{1};
+constexpr std::chrono::milliseconds least_unpaired_age{100};
 constexpr std::uint64_t least_unpaired_packets = 32;
 
 constexpr auto uncounted_reasons = std::to_array<std::pair<not_counted_reason, std::string_view>>({
