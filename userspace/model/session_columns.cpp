@@ -1,12 +1,12 @@
 #include "model/session_columns.hpp"
 
 #include "base/error.hpp"
+#include "model/bucket_text.hpp"
 #include "model/direction_fields.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 namespace rocetop {
@@ -54,15 +54,7 @@ Column<Record> buckets_column(std::size_t way) {
                            : Value();
             },
             {},
-            [way](Record &record, const Value &value) {
-                const std::string_view words = stored_text(value);
-                std::size_t bucket = 0;
-                for (const char *next = words.begin(); next < words.end(); next++) {
-                    next = std::from_chars(next, words.end(), bucket).ptr;
-                    if (next != words.end() && bucket < RTT_BUCKETS)
-                        next = std::from_chars(next + 1, words.end(), record.rtt_buckets[way][bucket]).ptr;
-                }
-            }};
+            [way](Record &record, const Value &value) { parse_buckets(stored_text(value), record.rtt_buckets[way]); }};
 }
 
 Columns<Sampling> sampling_columns() {

@@ -1,8 +1,9 @@
 #include "model/storage.hpp"
 
+#include "model/bucket_text.hpp"
+
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <numeric>
 
@@ -45,13 +46,7 @@ double duration_floor_us(std::size_t bucket) {
 
 DurationCounts Durations::counts() const {
     DurationCounts all{};
-    const std::string_view words = buckets;
-    std::size_t bucket = 0;
-    for (const char *next = words.begin(); next < words.end(); next++) {
-        next = std::from_chars(next, words.end(), bucket).ptr;
-        if (next != words.end() && bucket < all.size())
-            next = std::from_chars(next + 1, words.end(), all[bucket]).ptr;
-    }
+    parse_buckets(buckets, all);
     return all;
 }
 

@@ -1,5 +1,5 @@
-add_rocetop_test(source_tests SOURCES capture_source_test.cpp host_sessions_test.cpp links_test.cpp
-    USES rocetop_present rocetop_source_merge)
+add_rocetop_test(source_tests SOURCES capture_source_test.cpp fleet_text_test.cpp host_sessions_test.cpp
+    links_test.cpp USES rocetop_present rocetop_source_fleet)
 
 add_rocetop_test(timeline_test SOURCES timeline_test.cpp USES rocetop_export_history rocetop_source_merge)
 

@@ -94,9 +94,7 @@ Intake::Entry &Intake::add(const SourceRequest &request) {
 const Intake::Entry &Intake::open(const SourceRequest &request) {
     const Entry *old = find(request.name);
     if (old != nullptr && !old->progress.is_closed) {
-        if (request.vantage != old->request.vantage)
-            throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", request.name,
-                                    how_attached(old->request.vantage)));
+        require_same_vantage(request.name, old->request.vantage, request.vantage);
         if (request.duration)
             throw Error(
                 fmt::format("{0} is attached; to give it a duration, first run rocectl detach {0}", request.name));

@@ -132,9 +132,8 @@ std::optional<std::string> Attachments::attach(AttachRequest request, const Prog
     const Interface interface = find_interface(request.name);
     request.name = interface.name; // not one of its alternative names
     if (const auto old = entry_named(entries_, request.name); old != entries_.end()) {
-        if (old->attachment && old->request.vantage != request.vantage)
-            throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", request.name,
-                                    how_attached(old->request.vantage)));
+        if (old->attachment)
+            require_same_vantage(request.name, old->request.vantage, request.vantage);
         if (old->attachment && satisfies(old->attachment->plan(), request.hook))
             return std::nullopt;
         if (old->attachment)

@@ -151,6 +151,14 @@ std::string hook_label(const std::string &interface, const HookPlan &plan, bool 
     return label + (is_up ? ")" : ", down)");
 }
 
+void require_same_vantage(std::string_view name, Vantage attached, Vantage wanted) {
+    if (attached != wanted)
+        throw Error(fmt::format("{0} is attached {1}; to change that, first run rocectl detach {0}", name,
+                                attached == Vantage::direct   ? "without --mirror"
+                                : attached == Vantage::mirror ? "with --mirror"
+                                                              : "with --remote"));
+}
+
 std::vector<std::string> other_programs(std::uint32_t ifindex) {
     ProgramList list;
     const int index = static_cast<int>(ifindex);

@@ -50,12 +50,8 @@ constexpr std::string_view mirror_name(Vantage vantage) {
     return vantage == Vantage::direct ? "" : vantage == Vantage::mirror ? "local" : "remote";
 }
 
-// Ends a sentence that begins "eth0 is attached".
-constexpr std::string_view how_attached(Vantage vantage) {
-    return vantage == Vantage::direct   ? "without --mirror"
-           : vantage == Vantage::mirror ? "with --mirror"
-                                        : "with --remote";
-}
+// Throws if what is attached under that name has another vantage than is now wanted.
+void require_same_vantage(std::string_view name, Vantage attached, Vantage wanted);
 
 // Each as "XDP: name (id 7)". Without root, TCX cannot be listed and programs have no names, so ours are among them.
 std::vector<std::string> other_programs(std::uint32_t ifindex);

@@ -1,6 +1,7 @@
 #include "collect/hooks/interface.hpp"
 
 #include "base/error.hpp"
+#include "collect/host/ethtool.hpp"
 
 #include <fmt/core.h>
 #include <linux/ethtool.h>
@@ -20,18 +21,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// 0, or an error number.
-int ask_ethtool(const Interface &interface, void *command) {
-    const Fd socket(check(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot make a socket"));
-    ifreq request{};
-    interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_data = static_cast<char *>(command);
-    return ::ioctl(socket.get(), SIOCETHTOOL, &request) == 0 ? 0 : errno;
-}
-
 __u32 offloads_of(const Interface &interface) {
     ethtool_value flags{.cmd = ETHTOOL_GFLAGS, .data = 0};
-    if (const int failure = ask_ethtool(interface, &flags))
+    if (const int failure = ask_ethtool(interface.name, &flags))
         throw SystemError("cannot read the offloads of " + interface.name, failure);
     return flags.data;
 }
@@ -100,7 +92,7 @@ bool has_lro(const Interface &interface) {
 std::string driver_of(const Interface &interface) {
     ethtool_drvinfo info{};
     info.cmd = ETHTOOL_GDRVINFO;
-    return ask_ethtool(interface, &info) == 0 ? info.driver : "";
+    return ask_ethtool(interface.name, &info) == 0 ? info.driver : "";
 }
 
 // Soft-RoCE and Soft-iWARP name the interface they run on in `parent`.

@@ -1,6 +1,7 @@
+#include "collect/host/ethtool.hpp"
+
 #include "base/fd.hpp"
 #include "base/mapping.hpp"
-#include "collect/host/port_reader.hpp"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
@@ -8,19 +9,20 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <cerrno>
 #include <cstring>
 
 namespace rocetop {
 
-NamedCounts ethtool_statistics(const std::string &interface) {
-    const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    const auto ask = [&](void *command) {
-        ifreq request{};
-        interface.copy(request.ifr_name, IFNAMSIZ - 1);
-        request.ifr_data = static_cast<char *>(command);
-        return ::ioctl(socket.get(), SIOCETHTOOL, &request) == 0;
-    };
+int ask_ethtool(const std::string &interface, void *command) {
+    const Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    ifreq request{};
+    interface.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = static_cast<char *>(command);
+    return socket && ::ioctl(socket.get(), SIOCETHTOOL, &request) == 0 ? 0 : errno;
+}
 
+NamedCounts ethtool_statistics(const std::string &interface) {
     // The kernel writes as many as the driver has at that instant, whatever room it is told of, and their number
     // changes with the queues. So there is room for two million; untouched pages cost nothing.
     constexpr std::size_t room = std::size_t{64} << 20;
@@ -31,7 +33,7 @@ NamedCounts ethtool_statistics(const std::string &interface) {
     names->cmd = ETHTOOL_GSTRINGS;
     names->string_set = ETH_SS_STATS;
     values->cmd = ETHTOOL_GSTATS;
-    if (!ask(names) || !ask(values) || names->len != values->n_stats)
+    if (ask_ethtool(interface, names) != 0 || ask_ethtool(interface, values) != 0 || names->len != values->n_stats)
         return {};
 
     NamedCounts counts;

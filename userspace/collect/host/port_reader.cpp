@@ -1,6 +1,7 @@
 #include "collect/host/port_reader.hpp"
 
 #include "base/text.hpp"
+#include "collect/host/ethtool.hpp"
 
 #include <algorithm>
 #include <set>

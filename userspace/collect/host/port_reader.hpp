@@ -33,9 +33,6 @@ private:
     std::map<std::filesystem::path, Nanos> unreadable_;
 };
 
-// What `ethtool -S` shows. Empty if the driver has none. It needs no privilege.
-NamedCounts ethtool_statistics(const std::string &interface);
-
 // Port::packets() as it is now, from the files that gave it before.
 std::optional<std::uint64_t> read_packets(const Sysfs &sysfs, const Port &port);
 

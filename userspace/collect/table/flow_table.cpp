@@ -130,7 +130,8 @@ Moment FlowTable::now() {
 
 // A batch is run again if a program on another CPU held one of its chains in that instant.
 void FlowTable::retire(const std::vector<Slot> &slots) {
-    // The memos of any flows before this one would only be pushed out by those that follow.
+    // Only the last MEMOS memos fit, so the flows before `first_remembered` write none. Only flows that are sure to
+    // write one are counted.
     std::size_t first_remembered = slots.size();
     for (std::size_t memos = 0; first_remembered != 0 && memos < MEMOS;) {
         const flow &record = at(slots[--first_remembered]);

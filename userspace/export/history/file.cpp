@@ -204,7 +204,6 @@ bool HistoryFile::give_back_room() {
         return false;
     transaction(
         [&] { connection_.execute(fmt::format("PRAGMA incremental_vacuum({})", std::min(excess, pages_at_a_time))); });
-    connection_.execute("PRAGMA wal_checkpoint(PASSIVE)");
     return true;
 }
 
