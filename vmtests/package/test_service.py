@@ -89,11 +89,10 @@ class Debian(Service):
         self.inside("dpkg", "--compare-versions", old, "lt", new)
         self.install(FIRST_RELEASE)
         settings = self.inside("cat", SETTINGS)
-        sent_before = [host.counters()["sent_pkts"] for host in (CLIENT, SERVER)]
+        before = {host: host.counters() for host in (CLIENT, SERVER)}
 
         def sent() -> list[int]:
-            return [host.counters()["sent_pkts"] - before
-                    for host, before in zip((CLIENT, SERVER), sent_before)]
+            return [(host.counters() - before[host])["sent_pkts"] for host in (CLIENT, SERVER)]
 
         def more_is_in_the_history() -> None:
             so_far = sent()[0]
@@ -113,7 +112,9 @@ class Debian(Service):
         records = map(json.loads, self.inside("cat", RECORDS).splitlines())
         self.assertEqual(sum(record["s2d"]["packets"] or 0 for record in records
                              if record["type"] == "session"), sent()[0])
-        self.assertEqual(self.written("--since", "1h"), sorted([first, 64 * (sent()[0] - 20)]))
+        # Soft-RoCE on Linux 6.1 resends now and then, though nothing was lost.
+        small_writes = sent()[0] - 20 - (SERVER.counters() - before[SERVER])["duplicate_request"]
+        self.assertEqual(self.written("--since", "1h"), sorted([first, 64 * small_writes]))
         self.assertEqual(self.inside("cat", SETTINGS), settings)
         self.assert_healthy()
         self.purge()
