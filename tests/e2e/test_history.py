@@ -275,13 +275,20 @@ class Faults(HistoryCase):
         self.wait_for_warning("history.db: No space left")
         self.assertEqual(sink_named("history")["state"], "failing")
         self.assert_fields(sink_named("json-lines"), state="ok", written=1001)
-        self.assertEqual(len(query("cache", "--since", "1h")["sessions"]), 1)
+
+        def stored():
+            return len(query("cache", "--since", "1h")["sessions"])
+
+        # A first batch may have fitted in the room that the log had already.
+        wait_for(lambda: 1 <= stored() == sink_named("history")["written"] < 1001,
+                 "what was written can be read")
 
         self.box.stop_daemon()
         self.attach()
         self.wait_for_warning("history.db: No space left")
         filler.unlink()
         wait_for(lambda: sink_named("history")["state"] == "ok", "it recovers")
+        wait_for(lambda: stored() == 1001, "it has every session")
         self.assert_fields(sink_named("history"), dropped=0)
         self.assert_history_is_whole()
 
