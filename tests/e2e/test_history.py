@@ -267,6 +267,8 @@ class Faults(HistoryCase):
         self.attach()
         self.wire.exchange(Connection())
         self.report()
+        wait_for(lambda: sink_named("history")["written"] == 1, "the first session is stored")
+        self.edit("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log would have room for some more
         filler = self.box.state_dir / "filler"
         run("dd", "if=/dev/zero", f"of={filler}", "bs=64k", status=1)
         with flowing(self.wire, connections(1000)):
@@ -275,20 +277,14 @@ class Faults(HistoryCase):
         self.wait_for_warning("history.db: No space left")
         self.assertEqual(sink_named("history")["state"], "failing")
         self.assert_fields(sink_named("json-lines"), state="ok", written=1001)
-
-        def stored():
-            return len(query("cache", "--since", "1h")["sessions"])
-
-        # A first batch may have fitted in the room that the log had already.
-        wait_for(lambda: 1 <= stored() == sink_named("history")["written"] < 1001,
-                 "what was written can be read")
+        self.assertEqual(len(query("cache", "--since", "1h")["sessions"]), 1)
 
         self.box.stop_daemon()
         self.attach()
         self.wait_for_warning("history.db: No space left")
         filler.unlink()
         wait_for(lambda: sink_named("history")["state"] == "ok", "it recovers")
-        wait_for(lambda: stored() == 1001, "it has every session")
+        wait_for(lambda: len(query("cache", "--since", "1h")["sessions"]) == 1001, "it has all")
         self.assert_fields(sink_named("history"), dropped=0)
         self.assert_history_is_whole()
 
