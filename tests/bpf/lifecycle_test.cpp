@@ -174,7 +174,7 @@ TEST_P(Lifecycle, AnAgedSessionWakesWithItsPairingAndItsClient) {
 class MassAgeing : public Lifecycle {};
 NATIVELY(MassAgeing);
 
-TEST_P(MassAgeing, KeepsAPairingHoweverManyUnpairedFlowsFollowIt) {
+TEST_P(MassAgeing, KeepsAPairingHoweverManyFlowsWithNoMemoFollowIt) {
     constexpr std::uint32_t crowd = MEMOS + 2 * COMMAND_SLOTS;
     datapath_->table().set_limit(2 * crowd);
     connect(connection_);

@@ -100,7 +100,7 @@ TEST_F(QueuePairs, AFailedDumpIsNotADeparture) {
 
 TEST_F(QueuePairs, AreReadOneByOneWhileAnotherBreaksTheDump) {
     dump({rc(17, 40, 100)});
-    resources.problems["dev0"] = "function not implemented";
+    resources.problems["dev0"] = "cannot list queue pairs";
     answer = rc(17, 40, 100, QpState::error);
     dump({}, 60s);
     EXPECT_EQ(troubles_after(1s).failures.size(), 1U);
