@@ -64,6 +64,10 @@ def _plug_in(host: Host) -> None:
     run("ip", "link", "add", host.interface, "address", host.mac,
         "type", "veth", "peer", "name", host.switch_port)
     run("ip", "link", "set", host.switch_port, "master", "switch", "up")
+    # A veth receives on the CPU that sent, so a sender that moves overtakes its own packets,
+    # and Soft-RoCE resends. An adapter keeps each flow on one CPU, and so does this.
+    for interface in host.interface, host.switch_port:
+        Path("/sys/class/net", interface, "queues/rx-0/rps_cpus").write_text("3")
     run("rdma", "link", "add", host.device, "type", "rxe", "netdev", host.interface)
 
 
