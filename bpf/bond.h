@@ -41,13 +41,19 @@ SUBPROGRAM int catch_up(__u32 slot, const struct flow *responder) {
     return 0;
 }
 
-/* The two ends agree on all but their QPs and roles. `from` knows the rest. */
-INLINE void share_connection(struct flow *to, const struct flow *from) {
-    const __u8 mtu_shift = to->connection.mtu_shift;
-    to->connection = from->connection;
-    to->connection.role = from->connection.role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
-    if (mtu_shift)
-        to->connection.mtu_shift = mtu_shift;
+/* Whether a flow has been told that the other is its peer, and which of them is the client. */
+INLINE bool knows_of(const struct flow *flow, const struct flow *other) {
+    return flow->connection.peer_qp == other->key.dst_qp && flow->connection.role;
+}
+
+/* The connection of `from` as `to` has it. The two ends agree on all but their QPs and roles. */
+INLINE struct connection from_other_end(const struct flow *from, const struct flow *to) {
+    struct connection connection = from->connection;
+    connection.peer_qp = from->key.dst_qp;
+    connection.role = connection.role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
+    if (to->connection.mtu_shift)
+        connection.mtu_shift = to->connection.mtu_shift;
+    return connection;
 }
 
 /* Keeps a pairing that only PSNs support where a contradicting response can find it. */
@@ -71,7 +77,7 @@ SUBPROGRAM int bond(__u32 slot, __u32 other_slot, const struct connection *conne
         return false;
     }
     flow->connection = *connection;
-    share_connection(other, flow);
+    other->connection = from_other_end(flow, other);
     catch_up(slot, other);
     catch_up(other_slot, flow);
     list_as_paired(flow, slot, on_one_port);

@@ -52,7 +52,7 @@ SUBPROGRAM int meet_peer(__u32 slot, __u32 peer_qp) {
     const struct flow *peer = flow_at(peer_slot);
     if (!peer || READ_ONCE(peer->state) != FLOW_LIVE || peer->flags & FLOW_SINGLE)
         return note_network(&flow->key);
-    if (peer->connection.peer_qp == flow->key.dst_qp && peer->connection.role)
+    if (knows_of(peer, flow))
         bond(peer_slot, slot, &peer->connection, true);
     else if (flow->connection.peer_qp == peer_qp && !peer->connection.peer_qp)
         bond(slot, peer_slot, &flow->connection, true);

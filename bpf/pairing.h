@@ -41,9 +41,14 @@ SUBPROGRAM int pair_by_psn(__u32 responder_slot, const struct packet *response, 
     if (!responder || !requester || !response)
         return 0;
 
-    /* CM, or the memory of an aged session, stands if it named this very peer. */
+    /*
+     * CM, or the memory of an aged session, stands if it named this very peer to either flow. The other's memo may have
+     * been evicted, or the CPU that made that flow may not have read it yet.
+     */
     struct connection connection = requester->connection;
-    if (connection.peer_qp != response->key.dst_qp || !connection.role) {
+    if (!knows_of(requester, responder) && knows_of(responder, requester)) {
+        connection = from_other_end(responder, requester);
+    } else if (!knows_of(requester, responder)) {
         connection = (struct connection){.mtu_shift = connection.mtu_shift, .paired_by = PAIRED_BY_PSN};
         connection.role = requested_first(requester, slot, responder, responder_slot) ? ROLE_CLIENT : ROLE_SERVER;
     }

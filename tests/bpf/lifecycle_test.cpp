@@ -171,16 +171,29 @@ TEST_P(Lifecycle, AnAgedSessionWakesWithItsPairingAndItsClient) {
     EXPECT_EQ(found.d2s.value().counters.packets, 1);
 }
 
-class MassAgeing : public Lifecycle {};
-NATIVELY(MassAgeing);
+class Memos : public Lifecycle {};
+NATIVELY(Memos);
 
-TEST_P(MassAgeing, KeepsAPairingHoweverManyFlowsWithNoMemoFollowIt) {
+// The server's flow is as ignorant in the instant after another CPU has made it, and before that CPU reads its memo.
+TEST_P(Memos, WhatCmToldOneDirectionStandsWhenTheOtherWasForgotten) {
+    connect(connection_);
+    feed(client.send(0));
+    for (std::uint32_t qp = 1000; qp < 1000 + MEMOS; qp++)
+        connect(Connection(qp, qp));
+
+    feed({server.send(900), client.ack(900)});
+    const Session found = session();
+    EXPECT_EQ(std::tuple(found.paired_by, found.service_port, found.src_ip, found.src_qp),
+              std::tuple(PAIRED_BY_CM, 4420, client.base.src, 18));
+}
+
+TEST_P(Memos, AMassAgeingKeepsAPairingHoweverManyUnansweredFlowsFollowIt) {
     constexpr std::uint32_t crowd = MEMOS + 2 * COMMAND_SLOTS;
     datapath_->table().set_limit(2 * crowd);
     connect(connection_);
     exchange(connection_, 0);
     for (std::uint32_t qp = 1000; qp < 1000 + crowd; qp++)
-        feed(Packet{.src = ip("192.0.2.77"), .dst_qp = qp, .psn = qp * 401});
+        feed(Connection(qp, qp, {.src = ip("192.0.2.77")}).client.write(qp * 401));
     ASSERT_EQ(statistics().active, crowd + 1);
     age_all();
 

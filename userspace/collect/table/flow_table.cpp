@@ -129,14 +129,14 @@ Moment FlowTable::now() {
 }
 
 // A batch is run again if a program on another CPU held one of its chains in that instant.
-void FlowTable::retire(const std::vector<Slot> &slots) {
-    // Only the last MEMOS memos fit, so the flows before `first_remembered` write none. Only flows that are sure to
-    // write one are counted.
-    std::size_t first_remembered = slots.size();
-    for (std::size_t memos = 0; first_remembered != 0 && memos < MEMOS;) {
-        const flow &record = at(slots[--first_remembered]);
-        memos += may_wake(&record) && record.connection.role != ROLE_UNKNOWN ? 1 : 0;
-    }
+void FlowTable::retire(std::vector<Slot> slots) {
+    // Only the last MEMOS memos fit. So flows with a pairing to remember go last, and if there are enough of them, the
+    // flows before `first_remembered` write none.
+    const auto paired = std::ranges::stable_partition(slots, [this](Slot slot) {
+        const flow &record = at(slot);
+        return !may_wake(&record) || record.connection.role == ROLE_UNKNOWN;
+    });
+    const std::size_t first_remembered = paired.size() < MEMOS ? 0 : slots.size() - MEMOS;
     for (std::size_t first = 0; first < slots.size();) {
         memory_.command->remembers = first + COMMAND_SLOTS > first_remembered ? 1 : 0;
         if (run(COMMAND_RETIRE, batch_at(slots, first)) == 0)

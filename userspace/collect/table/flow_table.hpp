@@ -64,7 +64,7 @@ public:
     virtual Nanos read_clock() const = 0;
 
     // To end sessions: retire() their flows, wait_for_programs(), read them, then release() them.
-    void retire(const std::vector<Slot> &slots);
+    void retire(std::vector<Slot> slots);
     virtual void wait_for_programs() = 0;
     void release(const std::vector<Slot> &slots);
 
