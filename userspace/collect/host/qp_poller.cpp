@@ -30,17 +30,41 @@ void QpPoller::note(const qp_event &event) {
     }
 }
 
-void QpPoller::query(const QpKey &key, std::uint32_t port, QpReadings &readings) {
-    try {
-        if (auto pair = kernel_.query(indexes_.at(key.first), {DeviceName(key.first), port, key.second}))
-            readings.pairs.push_back(std::move(*pair));
-        else
-            readings.gone.push_back(key);
-    } catch (const SystemError &) {
-        // Its number has gone to another kind of QP, or the driver would not say. It is left to the dumps.
-        const std::scoped_lock lock(mutex_);
-        if (const auto found = watched_.find(key); found != watched_.end())
-            found->second.busy_until = {};
+void QpPoller::leave_to_the_dumps(const QpKey &key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = watched_.find(key); found != watched_.end())
+        found->second.busy_until = {};
+}
+
+void QpPoller::query(const std::vector<Wanted> &wanted, Nanos deadline, QpReadings &readings) {
+    std::map<std::uint32_t, std::vector<QueuePair>> in_error; // by device
+    for (const auto &[key, port] : wanted) {
+        if (kernel_.clock() >= deadline)
+            break;
+        try {
+            const std::uint32_t device = indexes_.at(key.first);
+            if (auto pair = kernel_.query(device, {DeviceName(key.first), port, key.second}))
+                (pair->state == QpState::error ? in_error[device] : readings.pairs).push_back(std::move(*pair));
+            else
+                readings.gone.push_back(key);
+        } catch (const SystemError &) {
+            leave_to_the_dumps(key); // its number has gone to another kind of QP, or the driver would not say
+        }
+    }
+    // Only the connection manager can tell an orderly disconnect from a failure. It is asked last, so that a disconnect
+    // has had time to show, and once, since a job that ends closes thousands.
+    for (auto &[device, pairs] : in_error) {
+        try {
+            const ManagedConnections connections = kernel_.connections(device);
+            for (QueuePair &pair : pairs) {
+                if (const auto found = connections.find(pair.number); found != connections.end())
+                    pair.managed = found->second;
+                readings.pairs.push_back(std::move(pair));
+            }
+        } catch (const SystemError &) {
+            for (const QueuePair &pair : pairs)
+                leave_to_the_dumps(QpKey(pair.device.text(), pair.number));
+        }
     }
 }
 
@@ -52,20 +76,20 @@ void QpPoller::dump(QpReadings &readings, Resources &resources) {
     std::set<QpKey> listed;
     for (const QueuePair &pair : readings.pairs)
         listed.emplace(pair.device.text(), pair.number);
-    std::vector<std::pair<QpKey, std::uint32_t>> missing;
+    std::vector<Wanted> missing;
     std::unique_lock lock(mutex_);
-    for (const auto &[key, watched] : watched_)
-        if (!listed.contains(key))
-            missing.emplace_back(key, watched.port);
-    lock.unlock();
-    // A dump skips entries when others are destroyed under it, and the kernel gives all of it up for one QP that the
-    // driver will not be asked about, such as mlx5's for RSS. So each absence is checked.
-    for (const auto &[key, port] : missing) {
+    for (const auto &[key, watched] : watched_) {
+        if (listed.contains(key))
+            continue;
         if (indexes_.contains(key.first))
-            query(key, port, readings);
+            missing.emplace_back(key, watched.port);
         else if (before.contains(key.first) && !resources.problems.contains(key.first))
             readings.gone.push_back(key);
     }
+    lock.unlock();
+    // A dump skips entries when others are destroyed under it, and the kernel gives all of it up for one QP that the
+    // driver will not be asked about, such as mlx5's for RSS. So each absence is checked.
+    query(missing, Nanos::max(), readings);
     const Nanos took = kernel_.clock() - readings.began;
     next_dump_ =
         readings.began + std::max<Nanos>(took + pause_after_reading(took, std::exchange(last_dump_took_, took)),
@@ -74,17 +98,18 @@ void QpPoller::dump(QpReadings &readings, Resources &resources) {
 
 // Those that have waited longest come first.
 void QpPoller::query_busy(QpReadings &readings) {
-    std::vector<std::tuple<Nanos, QpKey, std::uint32_t>> busy;
+    std::vector<std::pair<Nanos, Wanted>> busy;
     std::unique_lock lock(mutex_);
     for (const auto &[key, watched] : watched_)
         if (watched.busy_until > readings.began && indexes_.contains(key.first))
-            busy.emplace_back(watched.read, key, watched.port);
+            busy.emplace_back(watched.read, Wanted(key, watched.port));
     lock.unlock();
     const auto end =
         busy.begin() + std::min<std::ptrdiff_t>(std::ssize(busy), queries_per_s * period / std::chrono::seconds(1));
     std::partial_sort(busy.begin(), end, busy.end());
-    for (auto next = busy.begin(); next != end && kernel_.clock() - readings.began < period / 5; ++next)
-        query(std::get<QpKey>(*next), std::get<std::uint32_t>(*next), readings);
+    std::vector<Wanted> wanted;
+    std::transform(busy.begin(), end, std::back_inserter(wanted), [](const auto &entry) { return entry.second; });
+    query(wanted, readings.began + period / 5, readings);
 }
 
 QpReadings QpPoller::poll(std::optional<Resources> &dumped) {

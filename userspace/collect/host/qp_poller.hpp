@@ -19,6 +19,7 @@ public:
         std::function<Resources()> dump;
         std::function<std::optional<QueuePair>(std::uint32_t device_index, const QpFacts &)> query = read_queue_pair;
         std::function<Nanos()> clock = monotonic_now;
+        std::function<ManagedConnections(std::uint32_t device_index)> connections = read_connections;
     };
 
     explicit QpPoller(Kernel kernel) : kernel_(std::move(kernel)) {}
@@ -37,9 +38,12 @@ private:
         Nanos busy_until{};
     };
 
+    using Wanted = std::pair<QpKey, std::uint32_t>; // and its port
+
     void dump(QpReadings &readings, Resources &resources);
     void query_busy(QpReadings &readings);
-    void query(const QpKey &key, std::uint32_t port, QpReadings &readings);
+    void query(const std::vector<Wanted> &wanted, Nanos deadline, QpReadings &readings);
+    void leave_to_the_dumps(const QpKey &key);
 
     Kernel kernel_;
     std::map<std::string, std::uint32_t, std::less<>> indexes_;

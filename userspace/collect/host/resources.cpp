@@ -63,9 +63,11 @@ public:
         return list;
     }
 
-    std::optional<ManagedConnection> connection_of(std::uint32_t number) {
-        const auto found = connections().extract(number);
-        return found ? std::optional(found.mapped().first) : std::nullopt;
+    ManagedConnections managed_connections() {
+        ManagedConnections managed;
+        for (const auto &[number, connection] : connections())
+            managed.emplace(number, connection.first);
+        return managed;
     }
 
     std::uint64_t memory_bytes() const {
@@ -222,10 +224,11 @@ std::optional<QueuePair> read_queue_pair(std::uint32_t device_index, const QpFac
         if (error.code() != ENOENT)
             throw;
     }
-    // Only the connection manager can tell an orderly disconnect from a failure.
-    if (pair && pair->state == QpState::error)
-        pair->managed = ResourceReader(known.device.text(), device_index).connection_of(pair->number);
     return pair;
+}
+
+ManagedConnections read_connections(std::uint32_t device_index) {
+    return ResourceReader({}, device_index).managed_connections();
 }
 
 bool namespaces_are_exclusive() {

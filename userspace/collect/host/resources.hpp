@@ -43,9 +43,10 @@ struct Resources {
 // Empty unless the tree is the running kernel's.
 Resources read_resources(const Sysfs &sysfs, bool with_counters = false);
 
-// One that read_resources() would list, without its owner, and with `managed` only in the error state. Nothing if it
-// has gone.
+// One that read_resources() would list, without its owner and `managed`. Nothing if it has gone.
 std::optional<QueuePair> read_queue_pair(std::uint32_t device_index, const QpFacts &known);
+using ManagedConnections = std::map<std::uint32_t, ManagedConnection>; // by QP
+ManagedConnections read_connections(std::uint32_t device_index);
 // Whether each RDMA device belongs to one network namespace, and is hidden from the others.
 bool namespaces_are_exclusive();
 

@@ -49,13 +49,21 @@ protected:
     }
 
     Resources resources;
-    std::optional<QueuePair> answer; // to a single query
+    std::map<std::uint32_t, QueuePair> answers; // to single queries
     bool refuses_queries = false;
+    std::optional<ManagedConnections> connections = ManagedConnections(); // nothing, to refuse their dump
+    unsigned connection_dumps = 0;
     QpPoller poller{{[this] { return resources; },
-                     [this](std::uint32_t, const QpFacts &) {
-                         return refuses_queries ? throw SystemError("cannot list a queue pair", ETIMEDOUT) : answer;
+                     [this](std::uint32_t, const QpFacts &qp) {
+                         if (refuses_queries)
+                             throw SystemError("cannot list a queue pair", ETIMEDOUT);
+                         return answers.contains(qp.number) ? std::optional(answers.at(qp.number)) : std::nullopt;
                      },
-                     [this] { return now; }}};
+                     [this] { return now; },
+                     [this](std::uint32_t) {
+                         connection_dumps++;
+                         return connections ? *connections : throw SystemError("cannot list connections", ETIMEDOUT);
+                     }}};
     HostLog log;
 };
 
@@ -101,14 +109,14 @@ TEST_F(QueuePairs, AFailedDumpIsNotADeparture) {
 TEST_F(QueuePairs, AreReadOneByOneWhileAnotherBreaksTheDump) {
     dump({rc(17, 40, 100)});
     resources.problems["dev0"] = "cannot list queue pairs";
-    answer = rc(17, 40, 100, QpState::error);
+    answers[17] = rc(17, 40, 100, QpState::error);
     dump({}, 60s);
     EXPECT_EQ(troubles_after(1s).failures.size(), 1U);
 }
 
 TEST_F(QueuePairs, OneThatADumpSkippedHasNotGone) {
     dump({rc(17, 40, 100)});
-    answer = rc(17, 40, 100);
+    answers[17] = rc(17, 40, 100);
     dump({});
     EXPECT_EQ(table.live().size(), 1U);
 }
@@ -155,6 +163,21 @@ TEST_F(QueuePairs, TheErrorStateIsReportedOnceUnlessItIsADisconnect) {
         std::tuple(failures[0].qp.number, failures[0].qp.peer_number, failures[0].qp.owner.pid, failures[0].basis),
         std::tuple(17U, 40U, 100U, QpFailure::Basis::error_state));
     EXPECT_TRUE(troubles_after(1s).empty());
+}
+
+TEST_F(QueuePairs, SingleQueriesTellADisconnectFromAFailureByOneDumpOfConnections) {
+    dump({rc(17, 40, 100), rc(18, 41, 100)});
+    answers = {{17, rc(17, 40, 100, QpState::error)}, {18, rc(18, 41, 100, QpState::error)}};
+    connections.reset();
+    dump({});
+    EXPECT_TRUE(troubles_after(1s).empty()) << "with no word from the connection manager";
+
+    connections = ManagedConnections{{18, {{}, {}, true}}};
+    connection_dumps = 0;
+    dump({});
+    const std::vector<QpFailure> failures = troubles_after(1s).failures;
+    ASSERT_EQ(failures.size(), 1U);
+    EXPECT_EQ(std::tuple(failures[0].qp.number, connection_dumps), std::tuple(17U, 1U));
 }
 
 TEST_F(QueuePairs, TheErrorStateIsNoFailureOnIwarp) {
