@@ -96,15 +96,11 @@ private:
     void open_device(const std::string &device) {
         if (!verbs_problem().empty())
             refuse(verbs_problem() + "; install libibverbs and its providers");
-        int count = 0;
-        const std::unique_ptr<ibv_device *, void (*)(ibv_device **)> list(ibv_get_device_list(&count),
-                                                                          ibv_free_device_list);
-        const std::span all(list.get(), list ? count : 0);
-        const auto found = std::ranges::find(all, device, ibv_get_device_name);
-        if (found == all.end())
+        context_ = open_verbs_device(device);
+        if (!context_ && errno == ENODEV)
             refuse("libibverbs has no such device; rocectl devices lists them, and ibverbs-providers has the drivers");
-        drop_counter_ = fmt::format("{}/ports/{}/hw_counters/out_of_buffer", (*found)->ibdev_path, port_);
-        context_.reset(made(ibv_open_device(*found), "open the device"));
+        const ibv_device *opened = made(context_.get(), "open the device")->device;
+        drop_counter_ = fmt::format("{}/ports/{}/hw_counters/out_of_buffer", opened->ibdev_path, port_);
     }
 
     void inspect() {
@@ -223,7 +219,7 @@ private:
 
     // Each is destroyed before those that it uses.
     Mapping slots_;
-    Verb<ibv_context> context_{nullptr, ibv_close_device};
+    VerbsDevice context_{nullptr, ibv_close_device};
     Verb<ibv_pd> pd_{nullptr, ibv_dealloc_pd};
     Verb<ibv_mr> mr_{nullptr, ibv_dereg_mr};
     Verb<ibv_comp_channel> channel_{nullptr, ibv_destroy_comp_channel};

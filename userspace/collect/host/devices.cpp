@@ -2,12 +2,12 @@
 
 #include "base/text.hpp"
 #include "collect/host/interfaces.hpp"
+#include "collect/host/verbs.hpp"
 
 #include <fmt/format.h>
 #include <infiniband/verbs.h>
 
 #include <algorithm>
-#include <memory>
 #include <set>
 
 namespace rocetop {
@@ -93,14 +93,7 @@ std::vector<Device> DeviceReader::read() {
 }
 
 std::optional<DeviceLimits> query_limits(const std::string &device) {
-    int count = 0;
-    const std::unique_ptr<ibv_device *, decltype(&ibv_free_device_list)> list(ibv_get_device_list(&count),
-                                                                              ibv_free_device_list);
-    const std::span all(list.get(), list ? count : 0);
-    const auto found = std::ranges::find(all, device, ibv_get_device_name);
-    const std::unique_ptr<ibv_context, decltype(&ibv_close_device)> context(
-        found != all.end() ? ibv_open_device(*found) : nullptr, ibv_close_device);
-
+    const VerbsDevice context = open_verbs_device(device);
     ibv_device_attr adapter{};
     ibv_port_attr port{};
     if (!context || ibv_query_device(context.get(), &adapter) != 0 || ibv_query_port(context.get(), 1, &port) != 0)

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <span>
 
 namespace rocetop {
 
@@ -12,6 +14,16 @@ const std::string &verbs_problem() {
     static const std::string problem =
         ::dlopen("libibverbs.so.1", RTLD_NOW | RTLD_GLOBAL) != nullptr ? "" : ::dlerror();
     return problem;
+}
+
+VerbsDevice open_verbs_device(const std::string &name) {
+    int count = 0;
+    const std::unique_ptr<ibv_device *, void (*)(ibv_device **)> list(ibv_get_device_list(&count),
+                                                                      ibv_free_device_list);
+    const std::span all(list.get(), list ? count : 0);
+    const auto found = std::ranges::find(all, name, ibv_get_device_name);
+    errno = found == all.end() ? ENODEV : 0;
+    return {found != all.end() ? ibv_open_device(*found) : nullptr, ibv_close_device};
 }
 
 namespace {

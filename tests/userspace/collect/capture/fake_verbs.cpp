@@ -243,6 +243,7 @@ ibv_context *ibv_open_device(ibv_device *device) {
     verbs.create_cq_ex = create_cq;
     verbs.ibv_create_flow = create_flow;
     verbs.ibv_destroy_flow = destroy_flow;
+    verbs.context.device = device;
     verbs.context.abi_compat = __VERBS_ABI_IS_EXTENDED;
     verbs.context.ops.post_recv = post_recv;
     verbs.context.ops.req_notify_cq = [](ibv_cq *, int) {
