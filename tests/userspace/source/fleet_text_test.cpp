@@ -14,7 +14,7 @@ TEST(ClickHouseText, AListThatWouldBeTooLongNarrowsNothing) {
     std::set<std::string> hosts;
     for (int number = 0; number < 1500; number++)
         hosts.insert(clickhouse_string(std::to_string(number) + std::string(80, 'h')));
-    EXPECT_EQ(narrowed_to("host", hosts), "1");
+    EXPECT_EQ(narrowed_to("host", hosts), "");
 }
 
 } // namespace

@@ -99,7 +99,8 @@ void read_session_sums(FleetTables &tables, std::string condition,
                       [&](FleetTables::Fields fields) { hosts.insert(clickhouse_string(fields[0].value_or(""))); });
         if (hosts.empty())
             return;
-        condition = fmt::format(" AND {} AND {}", condition, narrowed_to("host", hosts));
+        const std::string on_hosts = narrowed_to("host", hosts);
+        condition = " AND " + condition + (on_hosts.empty() ? "" : " AND " + on_hosts);
     }
     tables.select<Record>(session_table, stored_record_columns(), sum_of_records,
                           fmt::format("{}{} GROUP BY host, {} ORDER BY host, stream, max(sequence)",

@@ -42,7 +42,7 @@ std::string clickhouse_string(std::string_view text) {
 std::string narrowed_to(std::string_view expression, const std::set<std::string> &values) {
     constexpr std::size_t most_bytes = 96 << 10;
     const std::string condition = fmt::format("{} IN ({})", expression, fmt::join(values, ", "));
-    return condition.size() <= most_bytes ? condition : "1";
+    return condition.size() <= most_bytes ? condition : "";
 }
 
 FleetTables::FleetTables(const ClickHouseSettings &settings, std::span<const std::string> hosts, WallTime since,

@@ -77,7 +77,7 @@ private:
 // As a string of ClickHouse's SQL.
 std::string clickhouse_string(std::string_view text);
 // A condition that only saves the server work: that the expression is one of these, which are in SQL already. It is
-// always true if there are so many that two such lists might pass the server's default max_query_size.
+// empty if there are so many that two such lists might pass the server's default max_query_size.
 std::string narrowed_to(std::string_view expression, const std::set<std::string> &values);
 
 } // namespace rocetop
