@@ -72,9 +72,7 @@ Sample sample_of(const Session &session, Scope scope) {
         if (!owner->job.empty())
             sample.workload = decltype(sample.workload)(owner->job.text());
         else if (!owner->pod.empty())
-            sample.workload = decltype(sample.workload)(std::string(owner->pod_namespace.text())
-                                                            .append(owner->pod_namespace.empty() ? "" : "/")
-                                                            .append(owner->pod.text()));
+            sample.workload = decltype(sample.workload)(owner->full_pod_name());
     }
     sample.vlan = session.vlan;
     sample.vni = session.vni;

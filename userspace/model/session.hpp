@@ -31,6 +31,10 @@ struct Owner {
     FixedText<64> pod_namespace = {};
 
     bool is_known() const { return pid != 0 || is_kernel; }
+    // NAMESPACE/POD, or only the UID of a pod whose names are not known. Empty outside a pod.
+    std::string full_pod_name() const {
+        return std::string(pod_namespace.text()).append(pod_namespace.empty() ? "" : "/").append(pod.text());
+    }
     bool operator==(const Owner &) const = default;
 };
 

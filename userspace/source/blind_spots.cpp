@@ -99,6 +99,11 @@ void note_ports(Window &window, const std::vector<Port> &ports, bool has_ethtool
     }
 }
 
+BlindSpot host_only_sessions() {
+    return {Spot::not_analysed, "sessions that only the host shows",
+            "Their packets are not seen, so their loss and round trips are known only by their ports' counters."};
+}
+
 std::optional<BlindSpot> not_analysed(const Record &record) {
     const Session &session = record.session;
     const std::uint64_t packets = session.s2d.counters.packets + (session.d2s ? session.d2s->counters.packets : 0);
@@ -107,9 +112,7 @@ std::optional<BlindSpot> not_analysed(const Record &record) {
                             : std::nullopt;
     };
     if (session.host_only)
-        return BlindSpot{
-            Spot::not_analysed, "sessions that only the host shows",
-            "Their packets are not seen, so their loss and round trips are known only by their ports' counters."};
+        return host_only_sessions();
     if (session.sampling)
         return spot("sFlow", "Samples do not show a session's loss or round trips.");
     if (session.protocol == PROTOCOL_ROCEV2_IPSEC)

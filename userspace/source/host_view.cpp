@@ -48,11 +48,8 @@ void HostView::complete(Window &window, bool is_final) {
         window.growths = std::exchange(found_.growths, {});
     }
     std::vector<BlindSpot> spots = watch_.blind_spots(is_final);
-    if (sessions_.has_listed()) {
-        Record listed;
-        listed.session.host_only = true;
-        spots.push_back(not_analysed(listed).value());
-    }
+    if (sessions_.has_listed())
+        spots.push_back(host_only_sessions());
     if (sessions_.is_overflowing())
         spots.push_back({BlindSpotKind::table_full, "the host's sessions",
                          "There were more QPs than half of max-flows, so some are in no session. Set a filter, or "

@@ -60,6 +60,7 @@ void note_ports(Window &window, const std::vector<Port> &ports, bool has_ethtool
 
 // Why a session's loss cannot be judged, if it cannot.
 std::optional<BlindSpot> not_analysed(const Record &record);
+BlindSpot host_only_sessions();
 
 // For an answer about a time in which no packet was counted in any session. It adds nothing if the reason is there.
 void note_silence(std::vector<BlindSpot> &spots, WallTime began, WallTime ended);

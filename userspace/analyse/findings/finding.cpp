@@ -27,8 +27,7 @@ std::string text_of(const Owner &owner) {
     if (!owner.job.empty())
         words += fmt::format(" of job {}", owner.job.text());
     else if (!owner.pod.empty())
-        words += fmt::format(" in pod {}{}{}", owner.pod_namespace.text(), owner.pod_namespace.empty() ? "" : "/",
-                             owner.pod.text());
+        words += " in pod " + owner.full_pod_name();
     return words;
 }
 

@@ -61,8 +61,7 @@ bool is_loaded(const std::string &module) {
 }
 
 // A vendor's own build of the RDMA core may lay its structures out anew. libbpf would take the kernel's, and misread.
-bool has_layouts_of_its_own() {
-    const Btf kernel(btf__parse("/sys/kernel/btf/vmlinux", nullptr), btf__free);
+bool has_layouts_of_its_own(const Btf &kernel) {
     const Btf module(kernel ? btf__parse_split("/sys/kernel/btf/ib_core", kernel.get()) : nullptr, btf__free);
     // With no BTF to compare, the taint of a module from outside the kernel's tree decides.
     if (!module)
@@ -88,13 +87,16 @@ __u32 own_pid_namespace() {
 // Removing an fentry program waits for every process that is exiting, and the first process of a PID namespace exits
 // only after all its others. So a container that was stopped would hang, and all ftrace on the host with it. Linux
 // ceased to wait for those in 6.9, when it gave each task an rcu_tasks_exit_list.
-bool tracing_could_deadlock() {
+bool tracing_could_deadlock(const Btf &kernel) {
     constexpr __u32 first_pid_namespace = 0xeffffffc;
-    if (own_pid_namespace() == first_pid_namespace)
-        return false;
-    const Btf kernel(btf__parse("/sys/kernel/btf/vmlinux", nullptr), btf__free);
     const auto has = [&](const char *member) { return kernel && btf__find_str(kernel.get(), member) > 0; };
-    return has("rcu_tasks_holdout") && !has("rcu_tasks_exit_list");
+    return own_pid_namespace() != first_pid_namespace && has("rcu_tasks_holdout") && !has("rcu_tasks_exit_list");
+}
+
+// The outcome of every fentry and fexit hook, if none may be tried, or else 0.
+int obstacle_to_tracing() {
+    const Btf kernel(btf__parse("/sys/kernel/btf/vmlinux", nullptr), btf__free);
+    return has_layouts_of_its_own(kernel) ? other_layouts : tracing_could_deadlock(kernel) ? could_deadlock : 0;
 }
 
 std::string problem_of(int outcome) {
@@ -213,9 +215,8 @@ void QpHooks::attach_new() {
             chosen.push_back(hook);
     if (chosen.empty())
         return;
-    const int common = has_layouts_of_its_own()   ? other_layouts
-                       : tracing_could_deadlock() ? could_deadlock
-                                                  : attach(chosen, Means::tracing);
+    const int obstacle = obstacle_to_tracing();
+    const int common = obstacle != 0 ? obstacle : attach(chosen, Means::tracing);
     const bool is_hopeless = common == other_layouts || common == -EPERM;
     // A function that this kernel lacks must not keep the others off.
     for (const std::size_t hook : common != 0 ? chosen : std::vector<std::size_t>())
