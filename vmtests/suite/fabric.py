@@ -64,10 +64,6 @@ def _plug_in(host: Host) -> None:
     run("ip", "link", "add", host.interface, "address", host.mac,
         "type", "veth", "peer", "name", host.switch_port)
     run("ip", "link", "set", host.switch_port, "master", "switch", "up")
-    # A veth receives on the CPU that sent, so a sender that moves overtakes its own packets,
-    # and Soft-RoCE resends. An adapter keeps each flow on one CPU, and so does this.
-    for interface in host.interface, host.switch_port:
-        Path("/sys/class/net", interface, "queues/rx-0/rps_cpus").write_text("3")
     run("rdma", "link", "add", host.device, "type", "rxe", "netdev", host.interface)
 
 
@@ -95,6 +91,24 @@ def netem(towards: Host, impairment: str) -> Iterator[None]:
         yield
     finally:
         run("tc", "qdisc", "del", "dev", towards.switch_port, "root")
+
+
+@contextmanager
+def in_order() -> Iterator[None]:
+    """Have one CPU receive at every port, so that no frame overtakes another.
+
+    A veth receives on whichever CPU gave it the frame. Behind XDP on a switch port, that can
+    differ from one frame to the next, and Soft-RoCE then resends though nothing was lost.
+    """
+    masks = [Path("/sys/class/net", interface, "queues/rx-0/rps_cpus")
+             for host in (CLIENT, SERVER) for interface in (host.interface, host.switch_port)]
+    for mask in masks:
+        mask.write_text("1")
+    try:
+        yield
+    finally:
+        for mask in masks:
+            mask.write_text("0")
 
 
 def dropped(towards: Host) -> int:

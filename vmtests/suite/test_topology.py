@@ -36,7 +36,7 @@ class Vlan(FabricCase):
 class Bridge(FabricCase):
     def check_both_ports(self, hook: str) -> None:
         self.attach(CLIENT.switch_port, SERVER.switch_port, hook=hook)
-        with observe() as seen:
+        with fabric.in_order(), observe() as seen:
             transfer = workloads.perftest("write", size=3001, messages=48, depth=4, queue_pairs=2)
 
         self.assert_transfer(seen, transfer)
