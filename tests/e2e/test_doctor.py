@@ -29,14 +29,15 @@ class Doctor(SandboxCase):
         (self.sysfs / "new").write_text(f"{value}\n")
         os.replace(self.sysfs / "new", path)
 
-    def add_device(self, name, driver=None):
+    def add_device(self, name, driver=None, bus="pci", address=PCI_ADDRESS):
         """Add an RDMA device on NIC, in hardware if it has a driver. Return its counter."""
         device = self.sysfs / "class/infiniband" / name
         self.write(device / "ports/1/gid_attrs/ndevs/0", NIC)
         if driver:
-            function = self.sysfs / "devices" / name / PCI_ADDRESS
+            function = self.sysfs / "devices" / name / address
             function.mkdir(parents=True)
-            (function / "driver").symlink_to(f"../../bus/pci/drivers/{driver}")
+            (function / "driver").symlink_to(f"../../bus/{bus}/drivers/{driver}")
+            (function / "subsystem").symlink_to(f"../../bus/{bus}")
             (device / "device").symlink_to(function)
         else:
             self.write(device / "parent", NIC)
@@ -92,7 +93,8 @@ class Doctor(SandboxCase):
 
     def test_hidden_traffic_gets_each_drivers_commands(self):
         counters = [self.add_device("rocep59s0", "mlx5_core"), self.add_device("irdma0", "ice"),
-                    self.add_device("bnxt_re0", "bnxt_en"), self.add_device("x; y", "mlx4_core")]
+                    self.add_device("bnxt_re0", "bnxt_en"), self.add_device("x; y", "mlx4_core"),
+                    self.add_device("mlx5_2", "mlx5_core.sf", "auxiliary", "mlx5_core.sf.4")]
         self.add_device("mlx5_1", "mlx5_core")
         self.attach()
         self.assertIn("rocectl doctor", rocectl("cache").stderr)
@@ -106,6 +108,8 @@ class Doctor(SandboxCase):
             "sudo rocectl attach rdma:rocep59s0 --duration 10", reload,
             f"sudo devlink dev param set pci/{PCI_ADDRESS} name enable_roce value false"
             " cmode driverinit")
+        self.assert_check(checks["traffic", "mlx5_2/1"], "problem", "hides",
+                          "sudo devlink dev reload auxiliary/mlx5_core.sf.4")
         self.assert_check(checks["traffic", "irdma0/1"], "problem", "hides",
                           "sudo modprobe -r irdma")
         self.assertNotIn("rdma:", str(checks["traffic", "irdma0/1"]))

@@ -57,7 +57,5 @@ Remedy turning_roce_off(const Sysfs &sysfs, std::string_view device);
 
 // Quoted if a shell would make anything of it.
 std::string shell_word(std::string_view word);
-// The name of what a link of sysfs leads to. Empty if there is none.
-std::string link_target(const std::filesystem::path &link);
 
 } // namespace rocetop

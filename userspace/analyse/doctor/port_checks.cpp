@@ -66,16 +66,13 @@ std::string shell_word(std::string_view word) {
     return quoted + "'";
 }
 
-std::string link_target(const std::filesystem::path &link) {
-    std::error_code none;
-    return std::filesystem::read_symlink(link, none).filename();
-}
-
 Remedy turning_roce_off(const Sysfs &sysfs, std::string_view device) {
     const std::string purpose = "RoCE must be off on a mirror's port. This ends all RDMA on ";
     if (is_driven_by(sysfs, device, {"mlx5"})) {
-        const std::string address = link_target(sysfs.device_path(device) / "device");
-        const std::string handle = address.empty() ? "pci/ADDRESS" : shell_word("pci/" + address);
+        // A subfunction is on the auxiliary bus.
+        const std::filesystem::path function = sysfs.device_path(device) / "device";
+        const std::string bus = link_target(function / "subsystem");
+        const std::string handle = bus.empty() ? "pci/ADDRESS" : shell_word(bus + '/' + link_target(function));
         return {purpose + std::string(device),
                 {fmt::format("sudo devlink dev param set {} name enable_roce value false cmode driverinit", handle),
                  fmt::format("sudo devlink dev reload {}", handle)}};

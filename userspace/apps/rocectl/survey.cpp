@@ -26,11 +26,10 @@ json ports_of(const Sysfs &sysfs) {
     for (const PortSample &sample : reader.samples()) {
         const PortStatus &port = sample.status;
         const std::filesystem::path device = sysfs.device_path(port.device.text());
-        std::error_code absent;
         ports.push_back(
             {{"device", port.device.text()},
              {"port", port.number},
-             {"driver", std::filesystem::read_symlink(device / "device/driver", absent).filename()},
+             {"driver", link_target(device / "device/driver")},
              {"firmware", read_attribute(device / "fw_ver")},
              {"board", read_attribute(device / "board_id")},
              {"state", port.state.text()},

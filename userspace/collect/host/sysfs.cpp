@@ -43,10 +43,10 @@ PortStatus read_adapter(const fs::path &device) {
     PortStatus port;
     std::error_code absent;
     const fs::path function = fs::canonical(device / "device", absent);
-    const std::string driver = fs::read_symlink(device / "device/driver", absent).filename();
+    const std::string driver = link_target(device / "device/driver"); // mlx5_core.sf, for a subfunction
     port.is_iwarp = after_number(read_attribute(device / "node_type")) == "RNIC";
-    port.psns_move =
-        !port.is_iwarp && (driver == "mlx5_core" || driver == "hns3" || fs::exists(device / "parent", absent));
+    port.psns_move = !port.is_iwarp &&
+                     (driver.starts_with("mlx5_core") || driver == "hns3" || fs::exists(device / "parent", absent));
     if (const BusLink now = function.empty() ? BusLink() : read_bus(function, "current"); now.lanes != 0) {
         const BusLink adapter = read_bus(function, "max");
         const BusLink slot = read_bus(function.parent_path(), "max");
@@ -76,6 +76,11 @@ std::vector<std::string> names_in(const fs::path &directory) {
         names.push_back(entry->path().filename());
     std::ranges::sort(names, [](const auto &a, const auto &b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
     return names;
+}
+
+std::string link_target(const fs::path &link) {
+    std::error_code none;
+    return fs::read_symlink(link, none).filename();
 }
 
 bool Sysfs::is_live() const {

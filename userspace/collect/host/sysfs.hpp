@@ -13,6 +13,8 @@ namespace rocetop {
 std::string read_attribute(const std::filesystem::path &path);
 // In the order that people count: mlx5_2 before mlx5_10. Empty if it is no directory.
 std::vector<std::string> names_in(const std::filesystem::path &directory);
+// The name of what a link leads to. Empty if there is none.
+std::string link_target(const std::filesystem::path &link);
 
 // /sys, or a tree that stands for it.
 class Sysfs {

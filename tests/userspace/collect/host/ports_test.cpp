@@ -241,6 +241,15 @@ TEST_F(Ports, PausesOfEachVendorOnABond) {
     EXPECT_EQ(port.pauses_sent[3].frames.total, std::nullopt);
 }
 
+TEST_F(Ports, PsnsAreKnownToMoveOnAnMlx5SubfunctionToo) {
+    const std::map<std::string, bool> drivers = {{"mlx5_core", true}, {"mlx5_core.sf", true}, {"bnxt_en", false}};
+    for (const auto &[driver, moves] : drivers) {
+        write({{"../../device/uevent", ""}, {"state", "4: ACTIVE\n"}}, driver);
+        fs::create_directory_symlink("drivers/" + driver, sysfs.device_path(driver) / "device/driver");
+        EXPECT_EQ(sysfs.ports(driver).at(0).psns_move, moves) << driver;
+    }
+}
+
 TEST_F(Ports, DevicesShowTheirStateBondAndOtherTraffic) {
     write({{"state", "4: ACTIVE\n"}, {"gid_attrs/ndevs/0", "eth0\n"}}, "member");
     write({{"state", "1: DOWN\n"}, {"../../device/net/eth1/dev_port", "0\n"}}, "single");
