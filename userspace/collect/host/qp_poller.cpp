@@ -121,12 +121,21 @@ QpReadings QpPoller::poll(std::optional<Resources> &dumped) {
     readings.ended = kernel_.clock();
 
     const std::scoped_lock lock(mutex_);
+    // One that was closed in order may have been destroyed before the connections were read. The next reading tells.
+    std::erase_if(readings.pairs, [this](const QueuePair &pair) {
+        return pair.state == QpState::error && !pair.managed &&
+               std::exchange(watched_[QpKey(pair.device.text(), pair.number)].is_managed, false);
+    });
     for (const QueuePair &pair : readings.pairs) {
         Watched &watched = watched_[{std::string(pair.device.text()), pair.number}];
         const bool has_moved =
             watched.read != Nanos(0) && (watched.send_psn != pair.send_psn || watched.receive_psn != pair.receive_psn);
-        watched = {pair.port, pair.send_psn, pair.receive_psn, readings.ended,
-                   has_moved && pair.is_connected() ? readings.ended + busy_memory : watched.busy_until};
+        watched = {pair.port,
+                   pair.send_psn,
+                   pair.receive_psn,
+                   readings.ended,
+                   has_moved && pair.is_connected() ? readings.ended + busy_memory : watched.busy_until,
+                   watched.is_managed || pair.managed};
     }
     for (const QpKey &key : readings.gone)
         if (const auto found = watched_.find(key);

@@ -36,6 +36,7 @@ private:
         std::optional<std::uint32_t> receive_psn;
         Nanos read{};
         Nanos busy_until{};
+        bool is_managed = false; // by the connection manager
     };
 
     using Wanted = std::pair<QpKey, std::uint32_t>; // and its port

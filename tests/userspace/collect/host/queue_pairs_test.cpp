@@ -180,6 +180,19 @@ TEST_F(QueuePairs, SingleQueriesTellADisconnectFromAFailureByOneDumpOfConnection
     EXPECT_EQ(std::tuple(failures[0].qp.number, connection_dumps), std::tuple(17U, 1U));
 }
 
+TEST_F(QueuePairs, TheErrorStateWithALostConnectionIsAFailureOnlyIfItLasts) {
+    std::vector<QueuePair> pairs = {rc(17, 40, 100), rc(18, 41, 100)};
+    for (QueuePair &pair : pairs)
+        pair.managed = ManagedConnection();
+    dump(pairs);
+    dump({rc(17, 40, 100, QpState::error), rc(18, 41, 100, QpState::error)});
+    dump({rc(17, 40, 100, QpState::error)});
+
+    const std::vector<QpFailure> failures = troubles_after(1s).failures;
+    ASSERT_EQ(failures.size(), 1U);
+    EXPECT_EQ(failures[0].qp.number, 17U);
+}
+
 TEST_F(QueuePairs, TheErrorStateIsNoFailureOnIwarp) {
     port.is_iwarp = true;
     count(0);
