@@ -19,7 +19,7 @@ using Count = std::optional<std::uint64_t>;
 // The interface itself, as under RoCE LAG, or its master. Sysfs marks a bond, but only netlink a team.
 std::string team_of(const Sysfs &sysfs, const std::string &interface, const Netdevs &live) {
     std::error_code ignored;
-    const std::string master = fs::read_symlink(sysfs.interface_path(interface) / "master", ignored).filename();
+    const std::string master = link_target(sysfs.interface_path(interface) / "master");
     for (const std::string &name : {interface, master}) {
         const auto is_team = [&](const auto &entry) {
             return entry.second.name == name && entry.second.kind == "team";

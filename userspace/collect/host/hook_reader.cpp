@@ -29,8 +29,7 @@ std::shared_ptr<const Owner> HookReader::owner_of(const qp_event &event) {
 bool HookReader::complete_from_firmware(qp_event &event) {
     const auto [device, is_new] = devices_.try_emplace(event.device);
     for (const std::string &name : is_new ? sysfs_.devices() : std::vector<std::string>())
-        if (std::error_code absent;
-            std::filesystem::read_symlink(sysfs_.device_path(name) / "device", absent).filename() == device->first)
+        if (link_target(sysfs_.device_path(name) / "device") == device->first)
             device->second = name;
     std::ranges::fill(event.device, 0);
     device->second.copy(event.device, sizeof(event.device) - 1);
